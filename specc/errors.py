@@ -1,0 +1,104 @@
+"""Mistakes in a spec, its data or a command, with the place to mend them."""
+
+from __future__ import annotations
+
+import difflib
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text of a spec, and the path to show for it."""
+
+    path: str
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of one line of a spec. Lines and columns count from 1."""
+
+    source: Source
+    line: int
+    column: int
+    length: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.source.path}:{self.line}:{self.column}"
+
+    def excerpt(self) -> list[str]:
+        """The line, and carets under the stretch."""
+        lines = self.source.text.split("\n")
+        text = lines[self.line - 1].rstrip() if self.line <= len(lines) else ""
+        before, marked = text[: self.column - 1], text[self.column - 1 :][: self.length]
+        gutter = str(self.line)
+        carets = " " * _width(before) + "^" * max(1, _width(marked))
+        return [f"{gutter} | {text}", f"{' ' * len(gutter)} | {carets}"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One mistake. `place` is a span of the spec, or words such as `people.csv, line 4`."""
+
+    message: str
+    place: Span | str | None = None
+    help: str | None = None
+
+    def __str__(self) -> str:
+        lines = [f"error: {self.message}"]
+        if self.place is not None:
+            lines.append(f"  {self.place}")
+        if isinstance(self.place, Span):
+            lines.extend(self.place.excerpt())
+        if self.help:
+            lines.append(f"help: {self.help}")
+        return "\n".join(lines)
+
+
+class SpeccError(Exception):
+    """One or more problems; its text is what the command line prints."""
+
+    def __init__(self, message: str, place: Span | str | None = None, help: str | None = None) -> None:
+        super().__init__(message, place, help)
+        self.problems: tuple[Problem, ...] = (Problem(message, place, help),)
+
+    @classmethod
+    def of(cls, problems: Iterable[Problem]) -> Self:
+        """One error that reports all of `problems`, each once."""
+        first, *others = dict.fromkeys(problems)
+        error = cls(first.message, first.place, first.help)
+        error.problems += tuple(others)
+        return error
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.problems))
+
+
+class SpecError(SpeccError):
+    """The spec or the command is wrong."""
+
+
+class DataError(SpeccError):
+    """A table or a run folder is wrong."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str | None:
+    """A help line that names the closest of `known`, if any is close."""
+    spellings = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), spellings, n=1)
+    return f"did you mean `{spellings[close[0]]}`?" if close else None
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """`a, b and c`, or `a, b, c and 4 more`."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
