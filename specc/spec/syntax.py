@@ -1,0 +1,140 @@
+"""The syntax tree of an expression.
+
+Nodes compare by structure, not by place. No tree is deeper than `MAX_DEPTH`, so code may recurse over it:
+the parser turns a long sum into a balanced tree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import Protocol
+
+from specc.errors import Span
+
+MAX_DEPTH = 100
+
+
+class Origin(Protocol):
+    """A piece of the spec that nodes are parsed from."""
+
+    @property
+    def text(self) -> str: ...
+
+    def locate(self, start: int, end: int) -> Span:
+        """Where `text[start:end]` stands in the spec."""
+
+
+@dataclass(frozen=True)
+class Node:
+    origin: Origin = field(kw_only=True, compare=False, repr=False)
+    start: int = field(kw_only=True, compare=False, repr=False)
+    end: int = field(kw_only=True, compare=False, repr=False)
+
+    @property
+    def span(self) -> Span:
+        """Where the node stands in the YAML; its first line, if it has several."""
+        return self.origin.locate(self.start, self.end)
+
+    @property
+    def text(self) -> str:
+        """The node as typed, with its quotes or backticks."""
+        return self.origin.text[self.start : self.end]
+
+    def children(self) -> Iterator[Node]:
+        for member in fields(self):
+            value = getattr(self, member.name) if member.compare else None
+            yield from (v for v in (value if isinstance(value, tuple) else [value]) if isinstance(v, Node))
+
+    def walk(self) -> Iterator[Node]:
+        """This node and all below it, from left to right."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending.extend(reversed(list(node.children())))
+
+
+@dataclass(frozen=True)
+class Number(Node):
+    """Never negative: `-1` is a `Unary`. As a label, use its `text`, which keeps `007` apart from `7`."""
+
+    value: float
+
+
+@dataclass(frozen=True)
+class Text(Node):
+    """A label, without its quotes."""
+
+    value: str
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    """`name` or `table.name`, without backticks. `pi`, `true` and `false` are names like any other."""
+
+    name: str
+    table: str | None = None
+
+
+@dataclass(frozen=True)
+class Keyword(Node):
+    """`name=value` in a call."""
+
+    name: Name
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Call(Node):
+    """A function, distribution, wrapper or kernel. No keyword is repeated."""
+
+    function: Name
+    args: tuple[Expr, ...] = ()
+    keywords: tuple[Keyword, ...] = ()
+
+
+@dataclass(frozen=True)
+class Colon(Node):
+    """The `:` of `b[:, "slope"]`."""
+
+
+@dataclass(frozen=True)
+class Index(Node):
+    target: Expr
+    items: tuple[Expr | Colon, ...]
+
+
+@dataclass(frozen=True)
+class Unary(Node):
+    """`op` is `-` or `not`; a leading `+` is dropped."""
+
+    op: str
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class Binary(Node):
+    """`op` is one of `+ - * / @ ** == != < <= > >= and or`; `^` becomes `**`."""
+
+    op: str
+    left: Expr
+    right: Expr
+
+
+@dataclass(frozen=True)
+class List(Node):
+    """`[a, b]` in an expression, or a YAML list that stands for one."""
+
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Range(Node):
+    """`first..last`, only ever the whole of an entry under `coords`."""
+
+    first: Expr
+    last: Expr
+
+
+Expr = Number | Text | Name | Call | Index | Unary | Binary | List | Range
