@@ -1,0 +1,66 @@
+"""Log densities of a model in NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from specc import catalog
+from specc.evaluate.expressions import Draws, Evaluator
+from specc.ir.build import total
+from specc.ir.dims import size_of
+from specc.ir.model import Likelihood, Model
+from specc.ir.nodes import Expr
+from specc.ir.traverse import walk
+
+# The elements of the largest array in one chunk of work: 8 MB of float64.
+CHUNK = 1_000_000
+
+
+def row_density(likelihood: Likelihood) -> Expr:
+    """The weighted log density of each row in the likelihood; a scalar where it is joint over its rows."""
+    observed = likelihood.observed()
+    density = catalog.log_density(observed.dist, observed.value)
+    density = total(density, tuple(dim for dim in density.dims if dim is not observed.dims[0]))
+    return density if observed.weights is None else observed.weights * density
+
+
+def density_terms(model: Model) -> list[tuple[str, Expr]]:
+    """The named terms whose elements sum to the model's log density."""
+    return [
+        *((prior.name, catalog.log_density(prior.dist, prior.param)) for prior in model.priors),
+        *((likelihood.name, row_density(likelihood)) for likelihood in model.likelihoods),
+        *((factor.name, factor.value) for factor in model.factors),
+    ]
+
+
+def chunks(draws: Draws, roots: list[Expr]) -> Iterator[Evaluator]:
+    """Evaluators over runs of draws, short enough that no step towards `roots` outgrows `CHUNK`."""
+    widest = max((size_of(node.dims) for node in walk(roots) if not node.is_data), default=1)
+    step = max(1, CHUNK // max(1, widest))
+    # What no draw changes is computed once for all chunks.
+    fixed = Evaluator()
+    known = {node: fixed(node) for node in walk(roots, lambda node: not node.is_data) if node.is_data}
+    for start in range(0, draw_count(draws), step):
+        yield Evaluator({name: values[start : start + step] for name, values in draws.items()}, known)
+
+
+def draw_count(draws: Draws) -> int:
+    return max(map(len, draws.values()), default=1)
+
+
+def evaluate_all(roots: list[Expr], draws: Draws) -> list[np.ndarray]:
+    """Each of `roots` at every draw, as (draws, *dims), with the steps in between kept small."""
+    pieces = [[evaluator(root) for root in roots] for evaluator in chunks(draws, roots)]
+    count = draw_count(draws)
+    return [
+        np.broadcast_to(parts[0], (count, *parts[0].shape[1:])) if root.is_data else np.concatenate(parts)
+        for root, parts in zip(roots, zip(*pieces, strict=True), strict=True)
+    ]
+
+
+def log_density(model: Model, draws: Draws) -> np.ndarray:
+    """The joint log density at each draw: constants included, no Jacobian for a prior's bounds."""
+    sums = [total(term, term.dims) for _, term in density_terms(model)]
+    return np.sum(evaluate_all(sums, draws), axis=0)

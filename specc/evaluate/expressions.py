@@ -1,0 +1,152 @@
+"""Expressions in NumPy, for many draws at once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from specc.catalog.entry import Sampler
+from specc.catalog.functions import FUNCTIONS
+from specc.ir.dims import Dims, align, shape_of, without
+from specc.ir.nodes import (
+    Along,
+    Apply,
+    Cholesky,
+    Concat,
+    Data,
+    Dot,
+    Expr,
+    Named,
+    Number,
+    Param,
+    Reduce,
+    Slice,
+    Solve,
+    Spread,
+    Take,
+)
+from specc.ir.traverse import walk
+
+# Each prior's values by name, in the shape (draws, *its dims).
+Draws = Mapping[str, np.ndarray]
+
+
+class Evaluator:
+    """Evaluates nodes at the given draws, as (draws, *node.dims); that first axis has length 1 for data.
+
+    It remembers named values and what was asked for, and lets go of the steps in between.
+    `known` overrides the values of any nodes.
+    """
+
+    def __init__(self, draws: Draws | None = None, known: Mapping[Expr, np.ndarray] | None = None) -> None:
+        self._draws = {} if draws is None else draws
+        self._known = dict(known or {})
+
+    def __call__(self, root: Expr, dims: Dims | None = None) -> np.ndarray:
+        """The values of `root`; with `dims`, as a view that broadcasts against (draws, *dims)."""
+        if root not in self._known:
+            self._compute(root)
+        return self._known[root] if dims is None else align(self._known[root], root.dims, dims)
+
+    def sampler(self, rng: np.random.Generator, count: int) -> Sampler:
+        return Sampler(rng, count, self)
+
+    def _compute(self, root: Expr) -> None:
+        steps = [
+            node for node in walk([root], lambda node: node not in self._known) if node not in self._known
+        ]
+        uses = Counter(child for node in steps for child in node.children if child not in self._known)
+        with np.errstate(all="ignore"):
+            for node in steps:
+                self._known[node] = self._step(node)
+                for child in node.children:
+                    if child in uses:
+                        uses[child] -= 1
+                        if not uses[child] and not isinstance(child, Named):
+                            del self._known[child]
+
+    def _step(self, node: Expr) -> np.ndarray:
+        match node:
+            case Number():
+                return np.array([node.value], dtype=np.float64)
+            case Data():
+                return node.values[None]
+            case Param():
+                return self._draws[node.name]
+            case Named():
+                return self(node.operand)
+            case Apply():
+                return FUNCTIONS[node.function].numpy(*(self(each, node.dims) for each in node.operands))
+            case Reduce() | Along():
+                axis = 1 + node.operand.dims.index(node.dim)
+                return FUNCTIONS[node.function].numpy(self(node.operand), axis=axis)
+            case Spread():
+                values = self(node.operand, node.dims)
+                return np.broadcast_to(values, (len(values), *shape_of(node.dims)))
+            case Slice():
+                before = (slice(None),) * (1 + node.operand.dims.index(node.dim))
+                return self(node.operand)[(*before, slice(node.start, node.stop))]
+            case Take():
+                return self._take(node)
+            case Concat():
+                return self._concat(node)
+            case Dot():
+                return self._dot(node)
+            case Cholesky():
+                return _cholesky(self(node.operand))
+            case Solve():
+                return _solve_lower(*map(self, node.operands))
+        raise TypeError(node)
+
+    def _take(self, node: Take) -> np.ndarray:
+        source = self(node.source, node.over + node.kept)
+        where = [self(at, node.picked)[0].astype(np.int64, copy=False) for at in node.positions]
+        if len(where) == 1:
+            return source.take(where[0], axis=1)
+        return source[(slice(None), *where)]
+
+    def _concat(self, node: Concat) -> np.ndarray:
+        others = node.dims[:-1]
+        parts = [
+            self(part, others)[..., None] if own is None else self(part, (*others, own))
+            for part, own in zip(node.operands, node.along, strict=True)
+        ]
+        shape = (max(map(len, parts)), *shape_of(others))
+        return np.concatenate([np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts], axis=-1)
+
+    def _dot(self, node: Dot) -> np.ndarray:
+        left, right = node.operands
+        rows, columns = without(left.dims, node.dim), without(right.dims, node.dim)
+        a = self(left, (*rows, node.dim))
+        b = self(right, (node.dim, *columns))
+        # With data on one side, all draws go through one matrix product.
+        if len(b) == 1:
+            return np.tensordot(a, b[0], axes=1)
+        if len(a) == 1:
+            product = np.tensordot(b, a[0], axes=(1, -1))
+            return align(product, columns + rows, node.dims)
+        product = (a if rows else a[:, None]) @ (b if columns else b[..., None])
+        return product.reshape(len(product), *shape_of(node.dims))
+
+
+def constant(node: Expr) -> np.ndarray:
+    """The values of a node that holds no parameter."""
+    return Evaluator()(node)[0, ...]
+
+
+def _cholesky(matrices: np.ndarray) -> np.ndarray:
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        if len(matrices) == 1:
+            return np.full_like(matrices, np.nan)
+        return np.concatenate([_cholesky(half) for half in np.array_split(matrices, 2)])
+
+
+def _solve_lower(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
+    if right.ndim == 2:
+        return _solve_lower(lower, right[..., None])[..., 0]
+    usable = (np.diagonal(lower, axis1=1, axis2=2) > 0).all(axis=1)[:, None, None]
+    return np.where(usable, np.linalg.solve(np.where(usable, lower, np.eye(lower.shape[1])), right), np.nan)

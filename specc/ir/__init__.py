@@ -1,0 +1,1 @@
+"""The intermediate representation: `dims`, expression `nodes`, the `model`, and ways to build and walk them."""

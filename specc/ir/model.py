@@ -1,0 +1,179 @@
+"""A whole model: what lowering builds, the passes rewrite and the backends print."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from specc.errors import Span
+from specc.ir.dims import Dim, Dims
+from specc.ir.nodes import Expr, Named, Param
+from specc.ir.rows import RowSelector
+
+Rewrite = Callable[[Expr], Expr]
+
+
+@dataclass(frozen=True, eq=False)
+class Dist:
+    """A distribution of the catalog. The names of `args` tell which of its forms is meant.
+
+    `parts` are the distributions that a wrapper holds. `over` is the dim that the distribution is joint over
+    (MvNormal) or consumes (categories, cutpoints, components).
+    """
+
+    family: str
+    args: Mapping[str, Expr] = field(default_factory=dict)
+    parts: tuple[Dist, ...] = ()
+    over: Dim | None = None
+    span: Span | None = None
+
+    def expressions(self) -> Iterator[Expr]:
+        yield from self.args.values()
+        for part in self.parts:
+            yield from part.expressions()
+
+    def map(self, rewrite: Rewrite) -> Dist:
+        args = {name: rewrite(arg) for name, arg in self.args.items()}
+        return replace(self, args=args, parts=tuple(part.map(rewrite) for part in self.parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    param: Param
+    dist: Dist
+    centered: bool | None = None
+    init: np.ndarray | None = None  # in the variable's shape
+    description: str | None = None
+    span: Span | None = None
+
+    @property
+    def name(self) -> str:
+        return self.param.name
+
+    @property
+    def dims(self) -> Dims:
+        return self.param.dims
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """An outcome column, whose first dim is its table's rows. A category is held as its position, from 0.
+
+    The expressions cover every row of the table; `rows` are the positions of those in the likelihood.
+    """
+
+    name: str
+    value: Expr
+    dist: Dist
+    weights: Expr | None = None
+    rows: np.ndarray | None = None  # None: all of them
+    categories: Dim | None = None
+    description: str | None = None
+    span: Span | None = None
+
+    @property
+    def dims(self) -> Dims:
+        return self.value.dims
+
+    def expressions(self) -> Iterator[Expr]:
+        yield self.value
+        yield from self.dist.expressions()
+        if self.weights is not None:
+            yield self.weights
+
+    def map(self, rewrite: Rewrite) -> Likelihood:
+        weights = None if self.weights is None else rewrite(self.weights)
+        return replace(self, value=rewrite(self.value), dist=self.dist.map(rewrite), weights=weights)
+
+    def observed(self) -> Likelihood:
+        """The same likelihood over just its own rows."""
+        if self.rows is None:
+            return self
+        dim = self.dims[0]
+        select = RowSelector(dim, self.rows, Dim(f"{dim.name}_observed", dim.labels[self.rows]))
+        if self.dist.over is not dim:
+            return replace(self.map(select), rows=None)
+        # Joint over the rows, so its covariance loses those columns too.
+        columns = RowSelector(dim.twin, self.rows, select.into.twin)
+        chosen = self.map(lambda node: columns(select(node)))
+        return replace(chosen, dist=replace(chosen.dist, over=select.into), rows=None)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A term of the log density: the sum of every element of `value`."""
+
+    name: str
+    value: Expr
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    """What a pass did, in the user's names."""
+
+    stage: str
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The log density is the sum of the priors', the likelihoods' and the factors.
+
+    Each prior stands after those that it depends on. Priors and deterministics have distinct names. When a
+    pass samples something else in a prior's place, that prior lives on as a deterministic.
+    """
+
+    name: str
+    priors: tuple[Prior, ...]
+    deterministics: tuple[Named, ...] = ()
+    likelihoods: tuple[Likelihood, ...] = ()
+    factors: tuple[Factor, ...] = ()
+    description: str | None = None
+    notes: tuple[Note, ...] = ()
+
+    def density_expressions(self) -> Iterator[Expr]:
+        """Everything that the log density needs."""
+        for prior in self.priors:
+            yield from prior.dist.expressions()
+        for likelihood in self.likelihoods:
+            yield from likelihood.expressions()
+        yield from (factor.value for factor in self.factors)
+
+    def expressions(self) -> Iterator[Expr]:
+        yield from self.density_expressions()
+        yield from self.deterministics
+
+    def variables(self) -> dict[str, Expr]:
+        """Each prior and deterministic, by name."""
+        return {prior.name: prior.param for prior in self.priors} | {
+            node.name: node for node in self.deterministics
+        }
+
+    def map(self, rewrite: Rewrite) -> Model:
+        """The model with `rewrite` applied to each of its expressions."""
+
+        def renamed(old: Named) -> Named:
+            new = rewrite(old)
+            same = isinstance(new, Named) and new.name == old.name
+            return new if same and isinstance(new, Named) else replace(old, operand=new)
+
+        return replace(
+            self,
+            priors=tuple(replace(prior, dist=prior.dist.map(rewrite)) for prior in self.priors),
+            deterministics=tuple(map(renamed, self.deterministics)),
+            likelihoods=tuple(likelihood.map(rewrite) for likelihood in self.likelihoods),
+            factors=tuple(replace(factor, value=rewrite(factor.value)) for factor in self.factors),
+        )
+
+    def noting(self, stage: str, text: str) -> Model:
+        return replace(self, notes=(*self.notes, Note(stage, text)))
+
+    def fresh(self, name: str) -> str:
+        """`name`, lengthened until no variable has it."""
+        taken = self.variables().keys() | {likelihood.name for likelihood in self.likelihoods}
+        while name in taken:
+            name += "_"
+        return name
