@@ -67,7 +67,7 @@ class Entry(ABC):
 
     @abstractmethod
     def log_density(self, dist: Dist, x: Expr) -> Expr:
-        """With its constants, for x within the support. A joint dim is summed out; x's other dims are all kept."""
+        """With its constants, for x within the support, over all of x's dims but a joint one."""
 
     @abstractmethod
     def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The intermediate representation: `dims`, expression `nodes`, the `model`, and ways to build and walk them."""
+"""The intermediate representation: `dims`, expression `nodes`, the `model`, and tools for them."""

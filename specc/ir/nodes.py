@@ -206,7 +206,7 @@ class Slice(_Unary):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Take(_Variadic):
-    """A look-up. The operands are the source, then the positions (int64 `Data`, or a `Number`) along each of `over`."""
+    """A look-up: the source, then its positions (int64 `Data`, or a `Number`) along each of `over`."""
 
     over: Dims
 
@@ -233,7 +233,7 @@ class Take(_Variadic):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Concat(_Variadic):
-    """The operands end to end, as `dim`: each along its entry of `along`, or as one element where that is None."""
+    """The operands end to end, as `dim`: each along its entry of `along`, or as one element for None."""
 
     along: tuple[Dim | None, ...]
     dim: Dim
@@ -262,7 +262,7 @@ class Cholesky(_Unary):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solve(_Variadic):
-    """x where `lower @ x = b`. The operands are `lower`, over (dim, dim.twin), and b, over (dim,) or (dim, other)."""
+    """x where `lower @ x = b`: `lower` over (dim, dim.twin), then b over (dim,) or (dim, other)."""
 
     def _infer_dims(self) -> Dims:
         return self.operands[1].dims

@@ -1,0 +1,49 @@
+"""What a fit gives, whatever the backend and the method."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from specc.executor.settings import Settings
+from specc.ir.model import Note
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnostics:
+    """The verdict. `failures` and `remarks` are sentences; a figure that does not apply is None."""
+
+    failures: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    max_r_hat: float | None = None
+    min_ess_bulk: float | None = None
+    min_ess_tail: float | None = None
+    min_e_bfmi: float | None = None
+    divergences: int | None = None
+    pareto_k: float | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Result:
+    """Arrays have the shape (chain, draw, ...). A mode is one chain of one draw."""
+
+    draws: Mapping[str, np.ndarray]  # every prior of the model as written
+    settings: Settings  # as used: the seed and all that specc chose are filled in
+    diagnostics: Diagnostics
+    source: str  # the module that was run
+    notes: tuple[Note, ...] = ()
+    retries: tuple[str, ...] = ()  # what failed, and what was changed
+    seconds: Mapping[str, float] = field(default_factory=dict)  # `compile` and `sample`
+    sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)  # under ArviZ's names
+    loss: np.ndarray | None = None  # SVI: the negative ELBO at each step
+    # The draws as the sampler saw them, (chain, draw, size), and the weights that shaped that space.
+    points: np.ndarray | None = None
+    tuning: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # Of `draws`, as `statistics.convergence` gives them, so that a summary need not compute them again.
+    convergence: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)

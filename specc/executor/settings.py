@@ -1,0 +1,29 @@
+"""How to fit: the flags of `specc run` that reach the executor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Backend = Literal["pymc", "pyro"]
+Method = Literal["nuts", "svi", "laplace", "map"]
+Guide = Literal["meanfield", "fullrank", "lowrank"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Checked values. None leaves the choice to specc, which then may also revise it."""
+
+    backend: Backend = "pymc"
+    method: Method = "nuts"
+    chains: int = 4
+    draws: int | None = None  # a chain; 1,000 unless more are needed
+    tune: int | None = None
+    target_accept: float | None = None
+    cores: int | None = None
+    seed: int | None = None
+    guide: Guide | None = None
+    steps: int | None = None
+    learning_rate: float | None = None
+    device: Literal["cpu", "cuda"] = "cpu"
+    optimize: bool = True
