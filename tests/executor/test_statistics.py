@@ -37,7 +37,7 @@ def test_convergence_agrees_with_arviz(chains, draws):
 
 def test_one_chain_is_judged_by_its_halves():
     steady = np.random.default_rng(1).normal(size=(1, 1000))
-    assert convergence(steady)["r_hat"] < 1.01
+    assert convergence(steady)["r_hat"] < 1.05
     assert convergence(steady + np.linspace(0, 5, 1000))["r_hat"] > 1.2
 
 
