@@ -2,23 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
 
-from specc.catalog.domains import Support
+import numpy as np
+
+from specc.catalog.domains import Condition, Support
 from specc.catalog.entry import Entry
+from specc.ir.build import data, rename
+from specc.ir.dims import Dim
 from specc.ir.model import Dist
 from specc.ir.nodes import Expr
 
 
 @cache
+def subjects() -> dict[str, tuple[Entry, ...]]:
+    """Every entry, under the heading that it has in the reference."""
+    # Late, because wrappers look up the distributions that they hold.
+    from specc.catalog import bounded, counts, positive, real
+
+    return {
+        "Real numbers": real.ENTRIES,
+        "Positive numbers": positive.ENTRIES,
+        "Bounded numbers": bounded.ENTRIES,
+        "Counts": counts.ENTRIES,
+    }
+
+
+@cache
 def distributions() -> dict[str, tuple[Entry, ...]]:
     """The forms of each distribution, the first form first."""
-    # Late, because wrappers look up the distributions that they hold.
-    from specc.catalog import real
-
     forms: dict[str, tuple[Entry, ...]] = {}
-    for module in (real,):
-        for entry in module.ENTRIES:
+    for entries in subjects().values():
+        for entry in entries:
             forms[entry.name] = (*forms.get(entry.name, ()), entry)
     return forms
 
@@ -39,3 +55,26 @@ def support(dist: Dist) -> Support:
 
 def log_density(dist: Dist, x: Expr) -> Expr:
     return entry_of(dist).log_density(dist, x)
+
+
+def objection(dist: Dist) -> str | None:
+    """Why `dist`, or one that it holds, makes no sense, such as a wrapper around the wrong kind. Ask first."""
+    return next(filter(None, map(objection, dist.parts)), None) or entry_of(dist).objection(dist)
+
+
+def conditions(dist: Dist) -> Iterator[Condition]:
+    """What the arguments of `dist`, and of those that it holds, must meet beyond their own domains."""
+    for part in dist.parts:
+        yield from conditions(part)
+    yield from entry_of(dist).conditions(dist)
+
+
+def value_conditions(dist: Dist, x: Expr) -> Iterator[Condition]:
+    """What the outcome x must meet. Unlike `support`, they know open bounds, extra zeros and censored rows."""
+    return entry_of(dist).value_conditions(dist, x)
+
+
+def category_log_probabilities(dist: Dist, categories: Dim) -> Expr:
+    """The log probability of each label of a category outcome, over `categories` and the arguments' dims."""
+    each = Dim(categories.name, categories.labels)
+    return rename(log_density(dist, data("category", (each,), np.arange(each.size))), each, categories)

@@ -43,7 +43,8 @@ class Support:
     """Where a distribution lives. Each element lies within the bounds; `joint` ties those along `Dist.over`.
 
     For `zero_sum`, `groups` numbers the parts of the dim that each sum to zero, with -1 for a free element;
-    None means that all of the dim is one part.
+    None means that all of the dim is one part. With `atom`, 0 has a probability of its own among continuous
+    values, which no sampler can move through.
     """
 
     lower: Expr | None = None
@@ -51,3 +52,16 @@ class Support:
     discrete: bool = False
     joint: Literal["simplex", "ordered", "correlation", "zero_sum"] | None = None
     groups: np.ndarray | None = None
+    atom: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """What a checker should test where `holds.is_data`: every element of `holds` must be 1.
+
+    `words` is a whole clause, such as "`lower` must be below `upper`". `about` is the value to blame.
+    """
+
+    holds: Expr
+    words: str
+    about: Expr

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from specc.catalog.domains import REAL, Domain, Support
-from specc.ir.dims import Dims, shape_of
+from specc.catalog.domains import REAL, Condition, Domain, Support
+from specc.catalog.formulas import Tails, equal, floor
+from specc.ir.dims import Dim, Dims, shape_of
 from specc.ir.model import Dist
-from specc.ir.nodes import Expr
+from specc.ir.nodes import Expr, Number
+
+Values = Callable[[Expr, Dims], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -28,18 +31,31 @@ class Parameter:
     takes: Literal["number", "vector", "matrix", "distribution", "label"] = "number"
     by_name: bool = False  # it cannot be given by position
     optional: bool = False
+    internal: bool = False  # the compiler supplies it; users never do
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """What drawing needs: `values(node, dims)` evaluates a node so that it broadcasts to (count, *dims)."""
+    """What drawing needs: `values(node, dims)` evaluates a node so that it broadcasts to (count, *dims).
+
+    `blank` makes another such evaluator, which knows no draws and remembers nothing yet.
+    """
 
     rng: np.random.Generator
     count: int
-    values: Callable[[Expr, Dims], np.ndarray]
+    values: Values
+    blank: Callable[[], Values]
 
     def shape(self, dims: Dims) -> tuple[int, ...]:
         return (self.count, *shape_of(dims))
+
+    def full(self, node: Expr, dims: Dims) -> np.ndarray:
+        """A read-only view of `node` in the shape (count, *dims)."""
+        return np.broadcast_to(self.values(node, dims), self.shape(dims))
+
+    def scratch(self) -> Sampler:
+        """A sampler of one draw, for nodes of data that are not worth remembering."""
+        return replace(self, count=1, values=self.blank())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +77,8 @@ class Entry(ABC):
     pyro: str | None = None
     # `mu + sigma * x` has this distribution when x has it with mu 0 and sigma 1.
     location_scale: bool = False
+    # Its values are the positions of labels, from 0.
+    categorical: bool = False
 
     @abstractmethod
     def support(self, dist: Dist) -> Support: ...
@@ -73,17 +91,70 @@ class Entry(ABC):
     def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
         """Independent draws, in the shape (count, *dims)."""
 
+    def extend(
+        self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
+    ) -> np.ndarray:
+        """Draws of the unknown elements given the known ones, which are kept, in the shape (count, *dims).
+
+        `known_mask` broadcasts to `dims`, so it may cover just the last one. `known_values` broadcasts to the
+        result, and may hold anything where an element is unknown.
+        """
+        return np.where(known_mask, known_values, self.draw(dist, dims, sampler))
+
+    def log_tails(self, dist: Dist, x: Expr, strict: bool = False) -> Tails | None:
+        """log P(X <= x) and log P(X > x) at any x, where known; if `strict`, log P(X < x) and log P(X >= x)."""
+        return None
+
     def log_cdf(self, dist: Dist, x: Expr) -> Expr | None:
         """log P(X <= x), where it is known."""
-        return None
+        tails = self.log_tails(dist, x)
+        return tails and tails[0]
 
     def log_ccdf(self, dist: Dist, x: Expr) -> Expr | None:
         """log P(X > x), where it is known."""
-        return None
+        tails = self.log_tails(dist, x)
+        return tails and tails[1]
 
     def mean(self, dist: Dist) -> Expr | None:
+        """The expected value, where a formula is known; NaN for arguments at which there is none."""
         return None
 
     def is_normalised(self, dist: Dist) -> bool:
         """Whether the density is known to integrate to 1."""
         return True
+
+    def can_draw(self, dist: Dist) -> bool:
+        return self.is_normalised(dist)
+
+    def joint_dims(self, dist: Dist) -> tuple[Dim, ...]:
+        """The dims of the variable that its density lacks."""
+        return (dist.over,) if self.own_dim == "joint" and dist.over else ()
+
+    def objection(self, dist: Dist) -> str | None:
+        """Why `dist` makes no sense whatever its arguments' values are."""
+        return None
+
+    def conditions(self, dist: Dist) -> Iterator[Condition]:
+        """What the arguments must meet beyond their own domains."""
+        yield from ()
+
+    def value_conditions(self, dist: Dist, x: Expr) -> Iterator[Condition]:
+        """What an outcome must meet for the distribution to give it."""
+        support = self.support(dist)
+        if support.discrete:
+            yield Condition(equal(x, floor(x)), "it must be a whole number", x)
+        if support.lower is not None:
+            yield Condition(x >= support.lower, f"it must be at least {_spell(dist, support.lower)}", x)
+        if support.upper is not None:
+            yield Condition(x <= support.upper, f"it must be at most {_spell(dist, support.upper)}", x)
+
+
+def own_dim(dist: Dist) -> Dim:
+    assert dist.over is not None, f"{dist.family} needs its dim"
+    return dist.over
+
+
+def _spell(dist: Dist, bound: Expr) -> str:
+    if isinstance(bound, Number):
+        return f"{bound.value:g}"
+    return next((f"`{name}`" for name, arg in dist.args.items() if arg is bound), "its bound")

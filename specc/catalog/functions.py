@@ -60,7 +60,7 @@ def _condition(sign: str, numpy: Callable[..., np.ndarray], name: str) -> Functi
     return Function(sign, None, lambda a, b: numpy(a, b).astype(np.float64), pymc, pyro, arity=2)
 
 
-def _common(name: str, meaning: str, domain: Domain = REAL, arity: int = 1) -> Function:
+def _common(name: str, meaning: str | None, domain: Domain = REAL, arity: int = 1) -> Function:
     """A function that all three libraries spell alike."""
     operands = ", ".join(f"{{{position}}}" for position in range(arity))
     pymc, pyro = f"pt.{name}({operands})", f"torch.{name}({operands})"
@@ -140,6 +140,8 @@ _ENTRIES = (
         "torch.where({0} != 0, {1}, {2})",
         arity=3,
     ),
+    _common("floor", None),
+    _common("arctan2", None, arity=2),
     Function("log1mexp", None, _log1mexp, "pt.log1mexp({0})", "log1mexp({0})"),
     Function(
         "log_normal_cdf", None, _special("log_ndtr"), "log_normal_cdf({0})", "torch.special.log_ndtr({0})"

@@ -1,14 +1,16 @@
-"""A distribution of independent elements, declared as data."""
+"""An entry for a distribution of single numbers, declared by its formulas."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from specc.catalog.domains import Support
+from specc.catalog.bounds import tails_anywhere, walled
+from specc.catalog.domains import Condition, Support
 from specc.catalog.entry import Entry, Sampler
+from specc.catalog.formulas import Tails
 from specc.ir.build import include
 from specc.ir.dims import Dims
 from specc.ir.model import Dist
@@ -20,16 +22,19 @@ Formula = Callable[..., Operand]
 
 @dataclass(frozen=True, kw_only=True)
 class Scalar(Entry):
-    """A bound is a number or the name of an argument. `random` takes a generator and a shape first."""
+    """A bound is a number or the name of an argument. `random` takes a generator and a shape first.
+
+    `tails` need only hold where neither tail is empty.
+    """
 
     logp: Formula
     random: Callable[..., np.ndarray] | None = None  # None: improper
-    logcdf: Formula | None = None
-    logccdf: Formula | None = None
+    tails: Callable[..., Tails] | None = None
     expected: Formula | None = None
     lower: float | str | None = None
     upper: float | str | None = None
     discrete: bool = False
+    open: bool = False  # the density is 0 or infinite at the bounds, so no outcome may lie there
 
     def support(self, dist: Dist) -> Support:
         def bound(value: float | str | None) -> Expr | None:
@@ -38,13 +43,12 @@ class Scalar(Entry):
         return Support(bound(self.lower), bound(self.upper), self.discrete)
 
     def log_density(self, dist: Dist, x: Expr) -> Expr:
-        return include(self.logp(x, **dist.args), *x.dims)
+        return walled(include(self.logp(x, **dist.args), *x.dims), self.support(dist), x)
 
-    def log_cdf(self, dist: Dist, x: Expr) -> Expr | None:
-        return None if self.logcdf is None else as_expr(self.logcdf(x, **dist.args))
-
-    def log_ccdf(self, dist: Dist, x: Expr) -> Expr | None:
-        return None if self.logccdf is None else as_expr(self.logccdf(x, **dist.args))
+    def log_tails(self, dist: Dist, x: Expr, strict: bool = False) -> Tails | None:
+        if (tails := self.tails) is None:
+            return None
+        return tails_anywhere(self.support(dist), x, strict, lambda inside: tails(inside, **dist.args))
 
     def mean(self, dist: Dist) -> Expr | None:
         return None if self.expected is None else as_expr(self.expected(**dist.args))
@@ -52,7 +56,36 @@ class Scalar(Entry):
     def is_normalised(self, dist: Dist) -> bool:
         return self.random is not None
 
+    def conditions(self, dist: Dist) -> Iterator[Condition]:
+        if isinstance(self.lower, str) and isinstance(self.upper, str):
+            lower, upper = dist.args[self.lower], dist.args[self.upper]
+            yield Condition(lower < upper, f"`{self.lower}` must be below `{self.upper}`", lower)
+
+    def value_conditions(self, dist: Dist, x: Expr) -> Iterator[Condition]:
+        if not self.open:
+            yield from super().value_conditions(dist, x)
+            return
+        support = self.support(dist)
+        if support.lower is not None:
+            yield Condition(x > support.lower, f"it must be above {self.lower:g}", x)
+        if support.upper is not None:
+            yield Condition(x < support.upper, f"it must be below {self.upper:g}", x)
+
     def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
         assert self.random is not None, f"{self.name} is improper"
         args = {name: sampler.values(arg, dims) for name, arg in dist.args.items()}
-        return np.asarray(self.random(sampler.rng, sampler.shape(dims), **args), dtype=np.float64)
+        # A wild prior may give arguments that a generator refuses. Those draws are NaN; the others stand.
+        valid = np.ones((), dtype=bool)
+        for parameter in self.parameters:
+            holds = parameter.domain.holds(args[parameter.name])
+            if not holds.all():
+                args[parameter.name] = np.where(
+                    holds, args[parameter.name], 1 if parameter.domain.whole else 0.5
+                )
+                valid = valid & holds
+        with np.errstate(all="ignore"):
+            draws = np.asarray(self.random(sampler.rng, sampler.shape(dims), **args), dtype=np.float64)
+        if self.open:
+            # A small shape puts draws nearer to a bound than float64 can tell.
+            draws = draws.clip(np.finfo(float).tiny, None if self.upper is None else np.nextafter(1, 0))
+        return draws if valid.all() else np.where(valid, draws, np.nan)

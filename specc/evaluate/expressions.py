@@ -51,7 +51,7 @@ class Evaluator:
         return self._known[root] if dims is None else align(self._known[root], root.dims, dims)
 
     def sampler(self, rng: np.random.Generator, count: int) -> Sampler:
-        return Sampler(rng, count, self)
+        return Sampler(rng, count, self, Evaluator)
 
     def _compute(self, root: Expr) -> None:
         steps = [

@@ -1,0 +1,71 @@
+"""Formulas at and beyond the bounds of a support.
+
+A `where` does not stop NaN in the gradient of the branch that it drops. So a formula is never evaluated
+outside its support: such a value is first swapped for one inside.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from specc.catalog.domains import Support
+from specc.catalog.formulas import Tails, floor, named, where
+from specc.ir.build import add_all
+from specc.ir.nodes import Expr, Number, Param
+
+IMPOSSIBLE = Number(-math.inf)
+
+
+def is_outside(support: Support, x: Expr) -> Expr:
+    """1 beyond the bounds, which themselves are inside."""
+    below = [] if support.lower is None else [x < support.lower]
+    return add_all(below if support.upper is None else [*below, x > support.upper])
+
+
+def is_on_edge(support: Support, x: Expr) -> Expr:
+    """1 at or beyond the bounds."""
+    below = [] if support.lower is None else [x <= support.lower]
+    return add_all(below if support.upper is None else [*below, x >= support.upper])
+
+
+def moved_inside(support: Support, x: Expr, condition: Expr) -> Expr:
+    """x, but some harmless value of the support where `condition` holds."""
+    lower, upper = support.lower, support.upper
+    if lower is not None and support.discrete:
+        inside = -floor(-lower)
+    elif lower is not None:
+        inside = lower + 1 if upper is None else (lower + upper) / 2
+    elif upper is not None:
+        inside = upper - 1
+    else:
+        return x
+    return named("safe_value", where(condition, inside, x))
+
+
+def walled(density: Expr, support: Support, x: Expr) -> Expr:
+    """`density`, made impossible beyond bounds that move with the parameters, which no check of data can hold.
+
+    A prior's own value needs no wall: samplers map it into its bounds.
+    """
+    moving = Support(*(None if end is None or end.is_data else end for end in (support.lower, support.upper)))
+    if isinstance(x, Param) or (moving.lower is None and moving.upper is None):
+        return density
+    return density + where(is_outside(moving, x), IMPOSSIBLE, 0)
+
+
+def tails_anywhere(support: Support, x: Expr, strict: bool, formula: Callable[[Expr], Tails]) -> Tails:
+    """Extends `formula`, which holds where both tails have some probability, to the whole line."""
+    if support.discrete:
+        x = -floor(-x) - 1 if strict else floor(x)
+    ends: list[tuple[Expr, Tails]] = []
+    if support.lower is not None:
+        ends.append(
+            (x < support.lower if support.discrete else x <= support.lower, (IMPOSSIBLE, Number(0.0)))
+        )
+    if support.upper is not None:
+        ends.append((x >= support.upper, (Number(0.0), IMPOSSIBLE)))
+    below, above = formula(moved_inside(support, x, add_all(beyond for beyond, _ in ends)))
+    for beyond, tails in ends:
+        below, above = where(beyond, tails[0], below), where(beyond, tails[1], above)
+    return below, above
