@@ -108,6 +108,7 @@ class Factor:
     name: str
     value: Expr
     comment: str | None = None
+    is_jacobian: bool = False  # of a change of variables, so no part of the density as written
 
 
 @dataclass(frozen=True)

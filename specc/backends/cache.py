@@ -1,0 +1,45 @@
+"""The compile cache: one folder for each structure of model, in each set of library versions."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import platform
+import sys
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def root() -> Path:
+    if chosen := os.environ.get("SPECC_CACHE_DIR"):
+        return Path(chosen).absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("specc")
+
+
+def redirect(variable: str, value: str) -> None:
+    """Points a library's own cache into `SPECC_CACHE_DIR`, if that is set. It must precede the import."""
+    if os.environ.get("SPECC_CACHE_DIR"):
+        os.environ[variable] = value
+
+
+def folder(backend: str, libraries: tuple[str, ...], *texts: str) -> Path:
+    """Where the code compiled from `texts` belongs. It is made if need be."""
+    machine = (sys.version, platform.machine())
+    key = hashlib.sha256("\0".join([*machine, *map(_version, libraries), *texts]).encode()).hexdigest()
+    path = root() / backend / key[:32]
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@cache
+def _version(package: str) -> str:
+    """The installed version, read from its folder's name: `importlib.metadata` is slow to import."""
+    spec = find_spec(package)
+    if spec is None or spec.origin is None:
+        return "absent"
+    origin = Path(spec.origin)
+    releases = sorted(path.name for path in origin.parents[1].glob(f"{package}*-*.dist-info"))
+    return " ".join(releases) or f"{origin} {origin.stat().st_mtime_ns}"

@@ -1,0 +1,199 @@
+"""A model as an ordered list of statements, with every name chosen."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from specc import catalog
+from specc.backends.names import RESERVED, Names, class_name, identifier, site_name
+from specc.backends.printer import Code, Dialect, Printer
+from specc.backends.statements import Assign, Deterministic, Input, Sample, Statement, Term
+from specc.catalog.functions import FUNCTIONS
+from specc.evaluate.density import row_density
+from specc.evaluate.expressions import constant
+from specc.ir.build import include
+from specc.ir.dims import Dim, Dims, without
+from specc.ir.model import Dist, Factor, Likelihood, Model, Prior
+from specc.ir.nodes import Apply, Data, Expr, Named, Number, Param, is_exactly
+from specc.ir.traverse import Rewriter, sharer, walk
+
+# A shared step this short is repeated; any step this long gets a line of its own.
+_SHORT, _LONG = 24, 400
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    model: Model
+    class_name: str
+    dims: dict[Dim, str] = field(default_factory=dict)  # to site names
+    sizes: dict[str, str] = field(
+        default_factory=dict
+    )  # from a dim's site name to the identifier of its size
+    sites: dict[str, str] = field(default_factory=dict)  # from the model's names
+    inputs: list[Input] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    functions: set[str] = field(default_factory=set)  # of the catalog, in use
+
+
+def plan(model: Model, dialect: Dialect, *, bounded: bool = True) -> Program:
+    """The backend's own distributions where the catalog spells them; formulas for the rest."""
+    share, fold = sharer(), Rewriter(_fold_numbers)
+    model = _with_formulas(model, dialect).map(lambda node: share(fold(node)))
+    return _Planner(model, dialect, bounded).plan()
+
+
+def _with_formulas(model: Model, dialect: Dialect) -> Model:
+    """Adds the density of whatever has no spelling as a factor."""
+
+    def is_native(dist: Dist) -> bool:
+        return dialect.spelling(catalog.entry_of(dist)) is not None
+
+    factors = [
+        Factor(f"{prior.name}_prior", density, f"{prior.name} ~ {prior.dist.family}")
+        for prior in model.priors
+        if not is_native(prior.dist) and not _is_flat(prior.dist)
+        for density in [catalog.log_density(prior.dist, prior.param)]
+    ]
+    likelihoods = []
+    for each in model.likelihoods:
+        if is_native(each.dist) and each.weights is None and isinstance(each.value, Data):
+            likelihoods.append(each.observed())
+        else:
+            factors.append(Factor(each.name, row_density(each), f"{each.name} ~ {each.dist.family}"))
+    return replace(model, likelihoods=tuple(likelihoods), factors=(*factors, *model.factors))
+
+
+def _is_flat(dist: Dist) -> bool:
+    return dist.family in ("Flat", "HalfFlat")
+
+
+def _fold_numbers(node: Expr) -> Expr:
+    """Array libraries would work out `log(10)` in single precision, or not at all."""
+    if isinstance(node, Apply | Named) and all(isinstance(child, Number) for child in node.children):
+        return Number(float(constant(node)))
+    return node
+
+
+class _Planner:
+    def __init__(self, model: Model, dialect: Dialect, bounded: bool) -> None:
+        self.model, self.dialect, self.bounded = model, dialect, bounded
+        self.program = Program(model, class_name(model.name))
+        self.printer = Printer(dialect, self.code, self.size)
+        self.identifiers = Names(RESERVED | dialect.reserved | FUNCTIONS.keys() & _helper_names(dialect))
+        self.site_names = Names(("chain", "draw", "__sample__"))
+        self.codes: dict[Expr, Code] = {}
+        self.uses = Counter(child for node in walk(model.expressions()) for child in node.children)
+        # The user's own names are served first, so they stay as typed.
+        names = [*model.variables(), *(likelihood.name for likelihood in model.likelihoods)]
+        self.program.sites.update(
+            {name: self.site_names.claim(site_name(name)) for name in dict.fromkeys(names)}
+        )
+        self.variables = {name: self.identifiers.claim(identifier(name)) for name in model.variables()}
+
+    def plan(self) -> Program:
+        for prior in self.model.priors:
+            self.add_prior(prior)
+        for node in self.model.deterministics:
+            self.code(node)
+        for likelihood in self.model.likelihoods:
+            self.add_likelihood(likelihood)
+        for factor in self.model.factors:
+            code = self.printer.tensor(factor.value, factor.value.dims).text
+            site = self.site_names.claim(site_name(factor.name))
+            self.program.statements.append(Term(site, self.dims(factor.value.dims), code, factor.comment))
+        self.program.inputs.sort(key=lambda each: not each.dims)
+        return self.program
+
+    def add_prior(self, prior: Prior) -> None:
+        support = catalog.support(prior.dist)
+        positive = self.bounded and support.lower is not None and is_exactly(support.lower, 0)
+        sample = self.sample(prior.name, self.variables[prior.name], prior.dims, prior.dist)
+        self.program.statements.append(replace(sample, positive=positive, comment=prior.description))
+
+    def add_likelihood(self, likelihood: Likelihood) -> None:
+        observed = self.code(likelihood.value).text
+        sample = self.sample(likelihood.name, observed, likelihood.dims, likelihood.dist)
+        site = self.site_names.claim(sample.site) if likelihood.name in self.variables else sample.site
+        self.program.statements.append(
+            replace(sample, site=site, observed=observed, comment=likelihood.description)
+        )
+
+    def sample(self, name: str, variable: str, dims: Dims, dist: Dist) -> Sample:
+        entry = catalog.entry_of(dist)
+        spelling = self.dialect.spelling(entry)
+        if spelling is None:
+            return Sample(variable, self.program.sites[name], self.dims(dims), None)
+        own = () if dist.over is None else (dist.over, dist.over.twin)
+        batch = without(dims, *own) if entry.own_dim == "joint" else dims
+        args = {}
+        for parameter in entry.parameters:
+            if parameter.name in dist.args:
+                last = own[: {"vector": 1, "matrix": 2}.get(parameter.takes, 0)]
+                arg = include(dist.args[parameter.name], *last)
+                args[parameter.name] = self.printer.tensor(arg, batch + last).text
+        joint = len(dims) - len(batch)
+        return Sample(variable, self.program.sites[name], self.dims(dims), spelling.format(**args), joint)
+
+    def dims(self, dims: Dims) -> tuple[str, ...]:
+        for dim in dims:
+            if dim not in self.program.dims:
+                self.program.dims[dim] = self.site_names.claim(site_name(dim.name))
+        return tuple(self.program.dims[dim] for dim in dims)
+
+    def size(self, dim: Dim) -> str:
+        (name,) = self.dims((dim,))
+        if name not in self.program.sizes:
+            self.program.sizes[name] = self.identifiers.claim(identifier(f"{name}_size"))
+        return self.program.sizes[name]
+
+    def code(self, root: Expr) -> Code:
+        """The code that stands for `root`, after any statements that it needs."""
+        for node in walk([root], lambda node: node not in self.codes):
+            if node not in self.codes:
+                self.codes[node] = self.define(node)
+        return self.codes[root]
+
+    def define(self, node: Expr) -> Code:
+        if isinstance(node, Param):
+            return Code(self.variables[node.name])
+        if isinstance(node, Data):
+            name = self.identifiers.claim(identifier(node.name))
+            dims = self.dims(node.dims)
+            site = self.site_names.claim(f"{name}_data" if name in self.program.sites else name)
+            self.program.inputs.append(Input(name, site, dims, node))
+            return Code(name)
+        if isinstance(node, Named):
+            return self.define_named(node)
+        self.program.functions.add(getattr(node, "function", type(node).__name__))
+        code = self.printer.print(node)
+        if code.number is None and len(code.text) > (_SHORT if self.uses[node] > 1 else _LONG):
+            return self.assign(self.hint(node), code)
+        return code
+
+    def define_named(self, node: Named) -> Code:
+        code = self.printer.tensor(node.operand, node.dims)
+        if node not in self.model.deterministics:
+            return code if code.text.isidentifier() else self.assign(node.name, code, node.description)
+        name, site = self.variables[node.name], self.program.sites[node.name]
+        self.program.statements.append(
+            Deterministic(name, site, self.dims(node.dims), code.text, node.description)
+        )
+        return Code(name)
+
+    def assign(self, hint: str, code: Code, comment: str | None = None) -> Code:
+        name = self.identifiers.claim(identifier(hint))
+        self.program.statements.append(Assign(name, code.text, comment))
+        return Code(name)
+
+    def hint(self, node: Expr) -> str:
+        """`log_sigma` for `log(sigma)`."""
+        function = getattr(node, "function", type(node).__name__.lower())
+        named = (self.codes[each].text for each in walk([node]) if isinstance(each, Named | Param))
+        operand = next((text for text in reversed(list(named)) if text.isidentifier()), "value")
+        return f"{function}_{operand}" if function.isidentifier() else f"{operand}_step"
+
+
+def _helper_names(dialect: Dialect) -> set[str]:
+    """The functions that the module defines for itself."""
+    return {name for name, entry in FUNCTIONS.items() if getattr(entry, dialect.name).startswith(f"{name}(")}

@@ -1,0 +1,63 @@
+"""The PyMC backend: a `pm.Model` subclass, compiled by numba."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from specc.backends import cache
+from specc.backends.base import Backend, Kernel, Module
+from specc.backends.printer import Dialect
+from specc.ir.model import Model
+
+
+class PyTensorDialect(Dialect):
+    name = "pymc"
+
+    def tensor(self, number: str) -> str:
+        return number
+
+    def transpose(self, array: str, order: Sequence[int]) -> str:
+        return f"{array}.transpose({', '.join(map(str, order))})"
+
+    def broadcast(self, array: str, shape: str) -> str:
+        return f"pt.full({shape}, {array})"
+
+    def stack(self, arrays: str) -> str:
+        return f"pt.stack([{arrays}], axis=-1)"
+
+    def concatenate(self, arrays: str) -> str:
+        return f"pt.concatenate([{arrays}], axis=-1)"
+
+    def cholesky(self, matrix: str) -> str:
+        return f"pt.linalg.cholesky({matrix})"
+
+    def solve_lower(self, lower: str, right: str, right_ndim: int) -> str:
+        return f"pt.linalg.solve_triangular({lower}, {right}, lower=True, b_ndim={right_ndim})"
+
+
+class PyMC(Backend):
+    dialect = PyTensorDialect()
+
+    def build(self, module: Module) -> Any:
+        flags = os.environ.get("PYTENSOR_FLAGS", "")
+        cache.redirect("PYTENSOR_FLAGS", f"{flags},base_compiledir='{cache.root() / 'pytensor'}'".lstrip(","))
+        return getattr(module.load(), module.program.class_name)(module.data, module.coords)
+
+    def evaluate(self, module: Module, sites: Mapping[str, np.ndarray]) -> float:
+        instance = self.build(module)
+        from specc.backends.pymc.graph import evaluate
+
+        return evaluate(instance, sites)
+
+    def kernel(self, model: Model, device: str = "cpu") -> Kernel:
+        from specc.backends.pymc.kernel import load_kernel
+
+        module = self.spell(model)
+        return load_kernel(module, lambda: self.build(module))
+
+
+BACKEND = PyMC()

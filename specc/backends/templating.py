@@ -1,0 +1,78 @@
+"""Filling in a backend's template. Users' text reaches the source only through the filters here."""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+from functools import cache
+
+import jinja2
+
+from specc.backends.layout import wrap_lines
+from specc.backends.printer import number
+from specc.backends.program import Program
+from specc.resources import TEMPLATES
+
+
+def quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
+
+
+def quote_dims(dims: tuple[str, ...]) -> str:
+    return quote(dims[0]) if len(dims) == 1 else f"({', '.join(map(quote, dims))})"
+
+
+def comment(text: str, indent: int = 0) -> str:
+    lines = textwrap.wrap(_printable(text), 100 - indent)
+    return f"\n{' ' * indent}".join(f"# {line}" for line in lines)
+
+
+def docstring(text: str) -> str:
+    """Text for the inside of a docstring."""
+    return "\n".join(
+        line.replace("\\", "\\\\").replace('"', '\\"') for line in textwrap.wrap(_printable(text), 96)
+    )
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        quote=quote,
+        dims=quote_dims,
+        comment=comment,
+        docstring=docstring,
+        number=lambda x: number(float(x)).text,
+    )
+    return environment
+
+
+def fill(template: str, **context: object) -> str:
+    return _environment().get_template(template).render(**context)
+
+
+def render(backend: str, program: Program, *, structure_only: bool = False) -> str:
+    """The module's source. With `structure_only`, without the words and numbers that compiled code does not hold."""
+    helpers = [
+        TEMPLATES / backend / "functions" / f"{name}.py.j2"
+        for name in sorted(filter(str.isidentifier, program.functions))
+    ]
+    source = fill(
+        f"{backend}/model.py.j2",
+        program=program,
+        model=program.model,
+        functions=[path.read_text(encoding="utf-8").strip() for path in helpers if path.is_file()],
+        structure_only=structure_only,
+    )
+    return re.sub(r"(?m)^ *(#.*)?\n", "", source) if structure_only else wrap_lines(source)

@@ -1,0 +1,139 @@
+"""Replaces priors on awkward supports by free ones, so that every backend samples the same space."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from specc import catalog
+from specc.catalog.domains import Support
+from specc.catalog.formulas import exp, log, log1p, softplus
+from specc.evaluate.space import bounded
+from specc.ir import build
+from specc.ir.dims import Dim, without
+from specc.ir.model import Dist, Factor, Model, Prior
+from specc.ir.nodes import Cholesky, Expr, Named, Number, Param, Slice, apply, is_exactly
+from specc.ir.traverse import Rewriter
+from specc.passes.substitute import Substitution, substitute
+
+FLAT = Dist("Flat")
+
+
+def constrain(model: Model, keep: Callable[[Prior], bool] = lambda prior: False) -> Model:
+    """Each such prior becomes a function of a flat one; its density and the Jacobian become a factor.
+
+        w[k] ~ Dirichlet(a)   =>   w_free ~ Flat(),  w = softmax(zero_sum(w_free)),  a factor for w
+
+    What is left has independent elements within plain bounds, which both backends and `FlatSpace` map alike.
+    """
+    substitutions = [
+        _free(model, prior) for prior in model.priors if _needs_freeing(prior) and not keep(prior)
+    ]
+    return substitute(model, substitutions).map(Rewriter(_known_cholesky)) if substitutions else model
+
+
+def _needs_freeing(prior: Prior) -> bool:
+    entry, support = catalog.entry_of(prior.dist), catalog.support(prior.dist)
+    is_plain = support.upper is None and (support.lower is None or is_exactly(support.lower, 0))
+    is_spelled = entry.pymc is not None and entry.pyro is not None
+    return support.joint is not None or not (is_plain or is_spelled)
+
+
+def _free(model: Model, prior: Prior) -> Substitution:
+    support = catalog.support(prior.dist)
+    name = model.fresh(f"{prior.name}_free")
+    if support.joint is None:
+        free = Param(name, prior.dims)
+        value, jacobian = bounded(free, support.lower, support.upper)
+        jacobian = build.total(jacobian, prior.dims)
+    else:
+        assert prior.dist.over is not None
+        free, value, jacobian = _JOINT_MAPS[support.joint](name, prior, prior.dist.over, support)
+    density = catalog.log_density(prior.dist, prior.param)
+    factors = [Factor(f"{prior.name}_prior", density, f"{prior.name} ~ {prior.dist.family}")]
+    if not is_exactly(jacobian, 0):
+        factors.append(Factor(f"{prior.name}_jacobian", jacobian, is_jacobian=True))
+    return Substitution({prior.name: value}, (Prior(free, FLAT, span=prior.span),), tuple(factors))
+
+
+def zero_sum(name: str, prior: Prior, dim: Dim, groups: np.ndarray | None) -> tuple[Param, Expr]:
+    """A free variable, and its image on the subspace where each group sums to zero. Lengths are kept."""
+    groups = np.zeros(dim.size, dtype=np.int64) if groups is None else groups
+    parts = np.unique(groups[groups >= 0])
+    members = groups == parts[:, None]
+    is_last = np.zeros(dim.size, dtype=bool)
+    is_last[dim.size - 1 - members[:, ::-1].argmax(axis=1)] = True
+    inner = Dim(f"{dim.name}_free", dim.labels[~is_last])
+    free = Param(name, (*without(prior.dims, dim), inner))
+    # A Householder reflection of each group, which sends its last axis to the direction of its mean.
+    root = np.sqrt(members.sum(axis=1, keepdims=True))
+    shares = members * np.where(is_last, 1 / root, 1 / (root + root**2))
+    padded = build.concat(
+        [(free, inner), (Number(0.0), None)], dim_plus := Dim.counted("padded", inner.size + 1)
+    )
+    order = np.where(is_last, inner.size, np.cumsum(~is_last) - 1)
+    laid_out = build.take(padded, {dim_plus: build.positions(f"{name}_order", (dim,), order)})
+    part = Dim.counted(f"{dim.name}_part", len(parts))
+    sums = build.dot(free, build.data(f"{name}_members", (part, inner), members[:, ~is_last]), inner)
+    return free, laid_out - build.dot(sums, build.data(f"{name}_shares", (part, dim), shares), part)
+
+
+def _zero_sum(name: str, prior: Prior, dim: Dim, support: Support) -> tuple[Param, Expr, Expr]:
+    return *zero_sum(name, prior, dim, support.groups), Number(0.0)
+
+
+def _simplex(name: str, prior: Prior, dim: Dim, support: Support) -> tuple[Param, Expr, Expr]:
+    free, scores = zero_sum(name, prior, dim, None)
+    scores = Named(scores, f"{prior.name}_score")
+    logs = Named(scores - build.over("logsumexp", scores, dim), f"log_{prior.name}")
+    jacobian = build.total(logs, (dim,)) + 0.5 * log(build.count(dim))
+    return free, exp(logs), jacobian
+
+
+def _ordered(name: str, prior: Prior, dim: Dim, support: Support) -> tuple[Param, Expr, Expr]:
+    free = Param(name, prior.dims)
+    later = build.data(f"{dim.name}_not_first", (dim,), np.arange(dim.size) > 0)
+    # Softplus grows in step with its operand, so a wide gap does not bend the posterior as `exp` would.
+    rising = build.along("cumsum", (1 - later) * free + later * softplus(free), dim)
+    value, jacobian = bounded(Named(rising, f"{prior.name}_rising"), support.lower, support.upper)
+    if support.lower is None and support.upper is not None:
+        value, jacobian = support.upper - exp(-rising), -rising
+    return free, value, build.total(jacobian - later * softplus(-free), prior.dims)
+
+
+def _correlation(name: str, prior: Prior, dim: Dim, support: Support) -> tuple[Param, Expr, Expr]:
+    """Builds the Cholesky factor from partial correlations, row by row."""
+    rows, columns = np.tril_indices(dim.size, -1)
+    pair = Dim.counted(f"{dim.name}_pair", len(rows))
+    free = Param(name, (pair,))
+    square = (dim, dim.twin)
+    where = np.zeros((dim.size, dim.size))
+    where[rows, columns] = np.arange(pair.size)
+    below = build.data(f"{dim.name}_below", square, np.tri(dim.size, k=-1))
+    partial = Named(apply("tanh", free), f"{prior.name}_partial")
+    shrink = Named(log1p(-(partial**2)), f"{prior.name}_shrink")
+    index = {pair: build.positions(f"{dim.name}_pair_index", square, where)}
+    shrinks = below * build.take(shrink, index)
+    left = exp(0.5 * (build.along("cumsum", shrinks, dim.twin) - shrinks))
+    factor = (below * build.take(partial, index) + build.identity(dim)) * left
+    lower = Named(build.spread(factor, square), f"{prior.name}{_CHOLESKY}")
+    inner = Dim(f"{dim.name}_inner", dim.labels)
+    left_factor = build.rename(lower, dim.twin, inner)
+    value = build.dot(left_factor, build.rename(left_factor, dim, dim.twin), inner)
+    powers = build.data(f"{name}_power", (pair,), (dim.size - columns) / 2)
+    return free, value, powers * shrink
+
+
+_CHOLESKY = "_cholesky"
+_JOINT_MAPS = {"zero_sum": _zero_sum, "simplex": _simplex, "ordered": _ordered, "correlation": _correlation}
+
+
+def _known_cholesky(node: Expr) -> Expr:
+    """The factor of a correlation matrix that `_correlation` made from it."""
+    if isinstance(node, Cholesky) and isinstance(matrix := node.operand, Named):
+        left = next(iter(matrix.operand.children), None)
+        factor = left.operand if isinstance(left, Slice) else None
+        if isinstance(factor, Named) and factor.name == matrix.name + _CHOLESKY:
+            return factor
+    return node

@@ -1,0 +1,58 @@
+"""A change of variables: the step that every reparameterisation shares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
+
+from specc.ir.build import spread
+from specc.ir.model import Factor, Model, Prior
+from specc.ir.nodes import Expr, Named, Param
+from specc.ir.traverse import Rewriter, params_in
+
+
+@dataclass(frozen=True)
+class Substitution:
+    """`values` gives each old prior in terms of the new `priors`, and of any other prior of the model.
+
+    The new priors and `factors` must make up the old density times the Jacobian.
+    """
+
+    values: Mapping[str, Expr]
+    priors: tuple[Prior, ...]
+    factors: tuple[Factor, ...] = ()
+
+
+def substitute(model: Model, substitutions: Sequence[Substitution]) -> Model:
+    """The model in the new variables. Each old prior stays, as a deterministic."""
+    values = {name: value for each in substitutions for name, value in each.values.items()}
+    old = {prior.name: prior for prior in model.priors}
+    defined: dict[str, Named] = {}
+    rewrite = Rewriter(lambda node: defined.get(node.name, node) if isinstance(node, Param) else node)
+    needs = {name: sorted(params_in(value) & values.keys()) for name, value in values.items()}
+    for name in TopologicalSorter(needs).static_order():
+        defined[name] = Named(spread(rewrite(values[name]), old[name].dims), name, old[name].description)
+
+    # New priors stand where the last one that they replace stood.
+    new = {max(each.values, key=list(old).index): each.priors for each in substitutions}
+    priors = [
+        each for name, prior in old.items() for each in (new.get(name, ()) if name in values else (prior,))
+    ]
+    factors = (*model.factors, *(factor for each in substitutions for factor in each.factors))
+    model = replace(model, priors=tuple(priors), factors=factors).map(rewrite)
+    deterministics = (*defined.values(), *model.deterministics)
+    return replace(model, priors=_in_order(model.priors), deterministics=deterministics)
+
+
+def _in_order(priors: tuple[Prior, ...]) -> tuple[Prior, ...]:
+    """As they stand, but each after those that it depends on."""
+    needs = {prior.name: params_in(*prior.dist.expressions()) - {prior.name} for prior in priors}
+    placed: dict[str, Prior] = {}
+    while len(placed) < len(priors):
+        before = len(placed)
+        for prior in priors:
+            if needs[prior.name] <= placed.keys():
+                placed.setdefault(prior.name, prior)
+        assert len(placed) > before, "the priors depend on each other in a cycle"
+    return tuple(placed.values())
