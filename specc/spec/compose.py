@@ -1,0 +1,136 @@
+"""From text to nodes, within limits. PyYAML only parses: it constructs nothing, so a tag can run nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from specc.errors import Problem, Source, SpecError
+from specc.spec import slips
+from specc.spec.document import Document, Garbled, Mapping, Node, Scalar, Sequence
+
+MAX_SPEC_CHARACTERS = 1_000_000  # also once every alias is spelled out
+MAX_ALIASES = 1_000
+MAX_NESTING = 32
+
+_QUOTE_HELP = "if this is text or an expression, put it in quotes"
+
+
+def compose(source: Source) -> tuple[Node, list[Problem]]:
+    """The root of a document, and the mistakes that did not stop it from being read."""
+    if len(source.text) > MAX_SPEC_CHARACTERS:
+        raise too_long(source.path)
+    composer = _Composer(Document(source))
+    try:
+        return composer.root(), composer.problems
+    except yaml.YAMLError as error:
+        raise SpecError.of(slips.explain(error, composer.document)) from None
+
+
+def too_long(path: str) -> SpecError:
+    message = f"the spec is longer than the limit of {MAX_SPEC_CHARACTERS:,} characters"
+    return SpecError(message, path, "keep large tables in files, and name them under `data`")
+
+
+@dataclass(frozen=True)
+class _Anchor:
+    node: Node
+    size: int
+    height: int
+
+
+class _Composer:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.events: Iterator[Any] = slips.parse(document.source.text)
+        self.problems: list[Problem] = []
+        self.anchors: dict[str, _Anchor] = {}
+        self.aliases = 0
+        self.repeated = 0  # the characters that aliases stand for
+        self.deepest = 0
+
+    def root(self) -> Node:
+        next(self.events)
+        if isinstance(next(self.events), yaml.StreamEndEvent):
+            return Scalar(self.document, 0, 0, "", "")
+        root = self.node(next(self.events), 0)
+        next(self.events)
+        if isinstance(event := next(self.events), yaml.DocumentStartEvent):
+            raise self.error(
+                event, "a second YAML document starts here", "a file holds one spec: remove `---`"
+            )
+        return root
+
+    def node(self, event: Any, depth: int) -> Node:
+        if isinstance(event, yaml.AliasEvent):
+            return self.alias(event, depth)
+        if event.tag is not None:
+            message = "YAML tags, which start with `!`, are not allowed in a spec"
+            raise self.error(event, message, f"remove it, or write `not` for negation; {_QUOTE_HELP}")
+        repeated, deepest, self.deepest = self.repeated, self.deepest, 0
+        self.reach(event, depth)
+        node = self.scalar(event) if isinstance(event, yaml.ScalarEvent) else self.collection(event, depth)
+        if event.anchor:
+            size = node.end - node.start + self.repeated - repeated
+            self.anchors[event.anchor] = _Anchor(node, size, self.deepest - depth)
+        self.deepest = max(self.deepest, deepest)
+        return node
+
+    def scalar(self, event: Any) -> Scalar:
+        start, end = event.start_mark.index, event.end_mark.index
+        if event.anchor:
+            after = self.document.source.text[start + 1 + len(event.anchor) : end]
+            start = end - len(after.lstrip())
+        return Scalar(self.document, start, end, event.value, event.style or "")
+
+    def collection(self, opening: Any, depth: int) -> Node:
+        children = []
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            children.append(self.node(event, depth + 1))
+        start, end = opening.start_mark.index, event.end_mark.index
+        if opening.flow_style and (problem := slips.split_entry(self.document, start, end, children)):
+            return Garbled(self.document, start, end, problem)
+        if isinstance(opening, yaml.SequenceStartEvent):
+            return Sequence(self.document, start, end, tuple(children))
+        return Mapping(self.document, start, end, self.pairs(children))
+
+    def pairs(self, children: list[Node]) -> tuple[tuple[Scalar, Node], ...]:
+        pairs: dict[str, tuple[Scalar, Node]] = {}
+        merged: list[tuple[Scalar, Node]] = []
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            if not isinstance(key, Scalar):
+                help = f"YAML needs quotes around it: {slips.quote(key.text)}"
+                self.problems.append(Problem("a key cannot start with a bracket", key.span, help))
+            elif key.text == "<<" and not key.style and isinstance(value, Mapping):
+                merged += value.pairs
+            elif key.text in pairs:
+                help = f"it is already on line {pairs[key.text][0].span.line}: remove or rename one"
+                self.problems.append(Problem(f"the key `{key.text}` is repeated", key.span, help))
+            else:
+                pairs[key.text] = key, value
+        return tuple(({key.text: (key, value) for key, value in merged} | pairs).values())
+
+    def alias(self, event: Any, depth: int) -> Node:
+        if (anchor := self.anchors.get(event.anchor)) is None:
+            raise self.error(event, f"no anchor `&{event.anchor}` is complete before this alias", _QUOTE_HELP)
+        self.aliases += 1
+        self.repeated += anchor.size
+        if self.aliases > MAX_ALIASES or len(self.document.source.text) + self.repeated > MAX_SPEC_CHARACTERS:
+            limits = (
+                f"{MAX_ALIASES:,} aliases and {MAX_SPEC_CHARACTERS:,} characters once they are spelled out"
+            )
+            raise self.error(event, f"the spec passes the limit of {limits}", "use fewer aliases")
+        self.reach(event, depth + anchor.height)
+        return anchor.node
+
+    def reach(self, event: Any, depth: int) -> None:
+        if depth > MAX_NESTING:
+            message = f"the YAML is nested deeper than the limit of {MAX_NESTING} levels"
+            raise self.error(event, message, "check the brackets and the indentation")
+        self.deepest = max(self.deepest, depth)
+
+    def error(self, event: Any, message: str, help: str) -> SpecError:
+        return SpecError(message, self.document.span(event.start_mark.index, event.end_mark.index), help)
