@@ -1,9 +1,4 @@
-"""Tables and labels.
-
-- `read_table(table_spec, folder, supplied=None) -> Table` reads a file, inline values, or what `supplied` gives: a
-  path, a pandas or polars frame, a dict of columns or a `Table`. It applies none of `where`, `missing` or `columns`.
-- `save_table(table, path, columns)` and `load_table(path)` keep columns in a run folder, as Parquet.
-"""
+"""Tables, read from files and frames and kept in run folders, and their labels."""
 
 from specc.data.labels import (
     Labels,

@@ -68,7 +68,7 @@ class Labels:
 
 
 def label_array(labels: LabelList) -> NDArray[Any]:
-    """A dim's labels, in the given order: int64 if all are plain whole numbers, or else strings as objects."""
+    """A dim's labels, in the given order: int64 if all are plain whole numbers, or else str objects."""
     if isinstance(labels, np.ndarray) and labels.dtype.kind == "i":
         return labels.astype(np.int64)
     texts = _texts(labels)

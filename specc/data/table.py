@@ -1,4 +1,4 @@
-"""A table whose cells are read as numbers or as labels only when, and only in the rows where, they are used."""
+"""A table whose cells are read, as numbers or as labels, only when and where they are used."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from specc.data.cells import BadCells, Conventions
-from specc.data.column import Column
+from specc.data.column import Column, JoinedColumn, column_of, empty_column, refused_column
 from specc.data.labels import Labels
 from specc.errors import DataError, did_you_mean, listing
 
@@ -34,22 +34,29 @@ class Table:
         named: dict[str, Column] = {}
         for name, column in columns:
             named[name] = (
-                Column.refused("two columns have this name", "rename one") if name in named else column
+                refused_column("two columns have this name", "rename one", len(column))
+                if name in named
+                else column
             )
         lines = np.asarray(lines, dtype=np.int64)
         return cls(origin, named, np.arange(1, len(lines) + 1, dtype=np.int64), lines, unit)
 
     @classmethod
-    def from_arrays(cls, columns: Mapping[str, ArrayLike | Labels], origin: str = "the table") -> Table:
-        """From equally long arrays or lists of numbers, strings or dates; NaN and None are missing."""
-        sizes = {name: len(values) for name, values in columns.items()}  # type: ignore[arg-type]
-        if len(set(sizes.values())) > 1:
-            found = listing(f"`{name}` has {size:,}" for name, size in sizes.items())
+    def of_equal(cls, origin: str, columns: list[tuple[str, Column]]) -> Table:
+        """From columns that stand in no file, and should be equally long."""
+        sizes = {len(column): name for name, column in reversed(columns)}
+        if len(sizes) > 1:
+            found = listing(f"`{name}` has {size:,}" for size, name in reversed(sizes.items()))
             raise DataError(
                 f"the columns differ in length: {found}", origin, "give each a cell for every row"
             )
-        named = [(name, Column.of(values, Conventions.literal())) for name, values in columns.items()]
-        return cls.of(origin, named, np.arange(1, max(sizes.values(), default=0) + 1))
+        return cls.of(origin, columns, np.arange(1, max(sizes, default=0) + 1))
+
+    @classmethod
+    def from_arrays(cls, columns: Mapping[str, Any], origin: str = "the table") -> Table:
+        """From `Labels`, arrays or lists of numbers, strings or dates; NaN and None are missing."""
+        literal = Conventions.literal()
+        return cls.of_equal(origin, [(name, column_of(values, literal)) for name, values in columns.items()])
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -66,24 +73,23 @@ class Table:
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A column as float64, NaN where missing; do not write to it. Any other text is a `DataError`."""
         try:
-            return self.column(name).numbers()
+            return self.column(name).numbers
         except BadCells as bad:
             raise DataError(bad.message, self.place(name, bad.rows), bad.help) from None
 
     def labels(self, name: str) -> Labels:
         """A column as labels. An unsettled `NA`, or labels that differ only by case, are a `DataError`."""
         try:
-            return self.column(name).labels()
+            return self.column(name).labels
         except BadCells as bad:
             raise DataError(bad.message, self.place(name, bad.rows), bad.help) from None
 
     def holds_numbers(self, name: str) -> bool:
         """Whether `numbers` would succeed: for uses, such as `a == b`, that suit numbers and labels alike."""
         try:
-            self.column(name).numbers()
+            return self.column(name).numbers is not None
         except BadCells:
             return False
-        return True
 
     def text(self, name: str) -> NDArray[np.object_]:
         """A column's cells as strings, unchecked, for writing them out again."""
@@ -119,13 +125,13 @@ class Table:
         """
         if not isinstance(values, Labels):
             values = np.broadcast_to(values, self.size)
-        return replace(self, columns={**self.columns, name: Column.of(values, Conventions.literal())})
+        return replace(self, columns={**self.columns, name: column_of(values, Conventions.literal())})
 
     def concat(self, other: Table) -> Table:
         """This table's rows, then those of `other`, numbered on. A column that one lacks is empty there."""
         parts = (self, other)
         columns = {
-            name: Column.joined([t.columns.get(name) or Column.empty(t.size) for t in parts], self.size)
+            name: JoinedColumn.of(*(t.columns[name] if name in t else empty_column(t.size) for t in parts))
             for name in dict.fromkeys(self.names + other.names)
         }
         return Table(

@@ -88,6 +88,7 @@ class _Composer:
 
     def collection(self, opening: Any, depth: int) -> Node:
         children = []
+        event: Any
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             children.append(self.node(event, depth + 1))
         start, end = opening.start_mark.index, event.end_mark.index

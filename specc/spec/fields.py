@@ -38,7 +38,7 @@ class ReadBy:
 
 
 def _reporting(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """pydantic goes on to the other fields only after a ValueError. Values that are not YAML pass as given."""
+    """pydantic goes on to the other fields only after a ValueError. What is not YAML passes as given."""
 
     def validate(node: Any) -> Any:
         try:

@@ -1,7 +1,7 @@
 """What a spec holds. Every collection keeps the written order.
 
-Described fields are the keys that users write; the reader fills in the others. Checks that need the data or the
-catalog (unknown names, dims, cycles) are left to lowering.
+Described fields are the keys that users write; the reader fills in the others. Checks that need the data or
+the catalog (unknown names, dims, cycles) are left to lowering.
 """
 
 from __future__ import annotations

@@ -1,0 +1,186 @@
+"""What the text of a cell means, as a number or as a label."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specc.data.dates import iso_readings
+from specc.data.labels import TRUTHS, Labels, label_numbers
+from specc.errors import listing
+from specc.spec.document import shorten
+
+NOT_A_NUMBER = ("", "NA", "NaN", "N/A", "#N/A", "#NA", "<NA>", "NULL", "None", "NaT", ".")
+_LIKE_NA = {word.lower() for word in NOT_A_NUMBER} - {"none"}
+_NAMED = {**TRUTHS, **{word.lower(): math.nan for word in NOT_A_NUMBER}}
+_NAMED |= {sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")}
+_NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:[%s '’]\d{3})+)(?:[%s]\d*)?|[%s]\d+)(?:[eE][-+]?\d+)?"
+_NUMBERS = {mark: re.compile(_NUMBER % (group, mark, mark), re.ASCII) for mark, group in (".,", ",.")}
+_TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The keys of a table that say how to read its cells; None where the user has not said."""
+
+    decimal: str | None = None
+    na: tuple[str, ...] | None = None
+    case: str | None = None
+    dates: str | None = None
+    semicolons: bool = False  # in such a file 1.234 may well be over a thousand
+
+    @classmethod
+    def literal(cls) -> Conventions:
+        """For values that a program made, which mean just what they say."""
+        return cls(decimal=".", na=(), case="keep", dates="text")
+
+
+class BadCells(Exception):
+    """Cells that cannot be read; the table adds the place."""
+
+    def __init__(self, message: str, help: str, rows: NDArray[np.intp] | None = None) -> None:
+        super().__init__(message, help, rows)
+        self.message, self.help, self.rows = message, help, rows
+
+    @classmethod
+    def among(cls, text: Labels, bad: Iterable[str], message: str, help: str) -> BadCells:
+        chosen = set(bad)
+        return cls(
+            message, help, np.flatnonzero(text.spread([cell in chosen for cell in text.distinct], False))
+        )
+
+
+def tidy(cell: str) -> str:
+    """Without stray spaces, and with one spelling for accents."""
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+def to_numbers(text: Labels, conventions: Conventions) -> NDArray[np.float64]:
+    text = _without(text, conventions.na or ())
+    return text.spread(_parse(text, conventions)[1], np.nan).astype(np.float64, copy=False)
+
+
+def decimal_mark(text: Labels, conventions: Conventions) -> str | None:
+    """The mark under which all the cells are numbers, if that is clear."""
+    try:
+        return _parse(_without(text, conventions.na or ()), conventions)[0]
+    except BadCells:
+        return None
+
+
+def blank_codes(numbers: NDArray[np.float64], conventions: Conventions) -> NDArray[np.float64]:
+    """With NaN for codes such as -999 that `na` lists, however they were spelled."""
+    codes = [
+        _number(code, conventions.decimal or ".")
+        for code in conventions.na or ()
+        if code.lower() not in _NAMED
+    ]
+    return (
+        np.where(np.isin(numbers, [c for c in codes if c is not None]), np.nan, numbers) if codes else numbers
+    )
+
+
+def to_labels(text: Labels, conventions: Conventions) -> Labels:
+    if conventions.na is None:
+        _check_na(text)
+    text = _without(text, conventions.na or ())
+    if (conventions.decimal == "," or conventions.semicolons) and decimal_mark(text, conventions) == ",":
+        text = text.respell(label.replace(",", ".") if "." not in label else label for label in text.distinct)
+    return _settle_case(_settle_dates(text, conventions), conventions)
+
+
+def _without(text: Labels, missing: Sequence[str]) -> Labels:
+    return text.respell("" if cell in missing else cell for cell in text.distinct) if missing else text
+
+
+def _number(cell: str, mark: str) -> float | None:
+    if not cell.isascii() and _is_width_only(cell):
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if _NUMBERS[mark].fullmatch(cell):
+        return float(cell.translate(_TO_PYTHON[mark]))
+    return _NAMED.get(cell.lower())
+
+
+def _is_width_only(cell: str) -> bool:
+    """Full-width digits and narrow spaces are ordinary ones; the 2 of 10² is not."""
+    return all(unicodedata.category(character) != "No" for character in cell)
+
+
+def _parse(text: Labels, conventions: Conventions) -> tuple[str, Any]:
+    """The decimal mark, and the number that each distinct cell spells."""
+    cells, joined = text.distinct, "".join(text.distinct)
+    in_doubt = "," in joined or ("." in joined and (conventions.semicolons or conventions.decimal == ","))
+    if not in_doubt and joined.isascii() and "_" not in joined:
+        with suppress(ValueError):
+            return conventions.decimal or ".", np.array(list(map(float, cells)))
+    marks = conventions.decimal or (".," if in_doubt else ".")
+    readings = {mark: [_number(cell, mark) for cell in cells] for mark in marks}
+    mark = min(readings, key=lambda mark: readings[mark].count(None))
+    if bad := [cell for cell, number in zip(cells, readings[mark], strict=True) if number is None]:
+        raise _not_numbers(text, bad, mark)
+    if len(readings) > 1 and not any(None in reading for reading in readings.values()):
+        doubtful = [cell for cell in cells if re.search(r"\d[.,]\d", cell)]
+        if doubtful:
+            point, comma = (_number(doubtful[0], mark) for mark in ".,")
+            message = f"`{doubtful[0]}` could be {point:g} or {comma:g}"
+            raise BadCells.among(text, doubtful, message, 'add `decimal: "."` or `decimal: ","` to the table')
+    return mark, np.array(readings[mark], dtype=np.float64)
+
+
+def _not_numbers(text: Labels, bad: list[str], mark: str) -> BadCells:
+    found = listing((f"`{shorten(cell, 30)}`" for cell in bad), most=4)
+    other = "," if mark == "." else "."
+    if _number(bad[0], other) is not None:
+        help = f'use one decimal mark throughout; if it is `{other}`, give the table `decimal: "{other}"`'
+    elif len(bad) == len(text.distinct) and not re.search(r"\d", bad[0]):
+        help = "this column holds labels: compare it with one, look a prior up by it, or `map` it to numbers"
+    else:
+        help = f'correct the file or, if it means missing, give the table `na: ["{shorten(bad[0], 30)}"]`'
+    return BadCells.among(text, bad, f"{found} {'are not numbers' if bad[1:] else 'is not a number'}", help)
+
+
+def _check_na(text: Labels) -> None:
+    doubtful = [label for label in text.distinct if label.lower() in _LIKE_NA]
+    if doubtful and "NA" not in doubtful:
+        others = [label for label in text.distinct if label not in doubtful]
+        doubtful = doubtful if others and label_numbers(others) is not None else []
+    if doubtful:
+        word = "NA" if "NA" in doubtful else doubtful[0]
+        help = f"give the table `na: [{word}]` if it means missing, or `na: []` if it is a label"
+        raise BadCells.among(text, [word], f"`{word}` could be a missing value or a label", help)
+
+
+def _settle_dates(text: Labels, conventions: Conventions) -> Labels:
+    readings = iso_readings(text.distinct, conventions.dates)
+    if len(readings) > 1:
+        rivals = [(cell, a, b) for cell, a, b in zip(text.distinct, *readings, strict=True) if a != b]
+        message = "the date `{}` could be {} or {}".format(*rivals[0])
+        help = "give the table `dates: dmy` or `dates: mdy`, or `dates: text` to keep the labels as typed"
+        raise BadCells.among(text, [rivals[0][0]], message, help)
+    return text.respell(readings[0]) if readings else text
+
+
+def _settle_case(text: Labels, conventions: Conventions) -> Labels:
+    if conventions.case == "keep":
+        return text
+    lowered = [label.lower() for label in text.distinct]
+    if conventions.case == "ignore":
+        return text.respell(lowered)
+    if len(set(lowered)) == len(lowered):
+        return text
+    if set(lowered) <= TRUTHS.keys():
+        return text.respell(label.upper() for label in lowered)
+    clash = Counter(lowered).most_common(1)[0][0]
+    spellings = [label for label in text.distinct if label.lower() == clash]
+    message = f"the labels {listing(f'`{shorten(s, 30)}`' for s in spellings)} differ only by case"
+    help = "give the table `case: ignore` to read all labels in lower case, or `case: keep` if they differ"
+    raise BadCells.among(text, spellings[1:], message, help)

@@ -1,0 +1,225 @@
+"""A column: cells that are fetched, and read as numbers or as labels, on first use."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import date, time
+from functools import cached_property, partial
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from specc.data.cells import BadCells, Conventions, blank_codes, tidy, to_labels, to_numbers
+from specc.data.dates import spell_moment
+from specc.data.labels import Labels, positions, spell_number
+
+Content = Labels | NDArray[Any]  # cells as text, or an array of integers or floats
+
+
+class Column(ABC):
+    """Its methods raise `BadCells`, with rows counted within the column."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def numbers(self) -> NDArray[np.float64]: ...
+
+    @property
+    @abstractmethod
+    def labels(self) -> Labels: ...
+
+    @abstractmethod
+    def text(self) -> Labels:
+        """The cells as typed."""
+
+    @abstractmethod
+    def take(self, rows: NDArray[np.intp]) -> Column: ...
+
+    @abstractmethod
+    def stored(self) -> tuple[Content, Conventions]:
+        """What to save, so that the column reads the same when it is loaded."""
+
+
+@dataclass(eq=False)
+class Cells:
+    """All the cells of a source's column, shared by every selection of its rows."""
+
+    size: int
+    fetch: Callable[[], Content]
+    shortcut: Callable[[], NDArray[np.float64] | None] | None = None  # a quicker way to their numbers
+    spelled: bool = False  # whether anyone has asked how they were typed
+
+
+@dataclass(frozen=True, eq=False)
+class SourceColumn(Column):
+    cells: Cells
+    conventions: Conventions
+    rows: NDArray[np.intp] | None = None
+
+    def __len__(self) -> int:
+        return self.cells.size if self.rows is None else len(self.rows)
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        content = self._quickest()
+        numbers = to_numbers(content, self.conventions) if isinstance(content, Labels) else content
+        numbers = blank_codes(numbers.astype(np.float64, copy=False), self.conventions).view()
+        numbers.flags.writeable = False
+        return numbers
+
+    @cached_property
+    def labels(self) -> Labels:
+        return to_labels(self.text(), self.conventions)
+
+    def text(self) -> Labels:
+        self.cells.spelled = True
+        content = self._chosen(self.cells.fetch())
+        return content if isinstance(content, Labels) else _spell_numbers(content)
+
+    def take(self, rows: NDArray[np.intp]) -> Column:
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+    def stored(self) -> tuple[Content, Conventions]:
+        return self._chosen(self.cells.fetch()) if self.cells.spelled else self._quickest(), self.conventions
+
+    def _quickest(self) -> Content:
+        numbers = self.cells.shortcut() if self.cells.shortcut else None
+        return self._chosen(self.cells.fetch() if numbers is None else numbers)
+
+    def _chosen(self, content: Content) -> Content:
+        if self.rows is None:
+            return content
+        return content.take(self.rows) if isinstance(content, Labels) else content[self.rows]
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedColumn(Column):
+    """Rows of two columns, each read by its own conventions. `order` picks among both, end to end."""
+
+    first: Column
+    second: Column
+    order: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, first: Column, second: Column) -> JoinedColumn:
+        return cls(first, second, np.arange(len(first) + len(second)))
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        return np.concatenate(self._each(lambda part: part.numbers))[self.order]
+
+    @cached_property
+    def labels(self) -> Labels:
+        first, second = self._each(lambda part: part.labels)
+        found = zip(second.distinct, positions(second.distinct, first.distinct), strict=True)
+        return self._join(first, second.respell(first.distinct[at] if at >= 0 else own for own, at in found))
+
+    def text(self) -> Labels:
+        return self._join(*self._each(lambda part: part.text()))
+
+    def take(self, rows: NDArray[np.intp]) -> Column:
+        picks = self.order[rows]
+        later = picks >= len(self.first)
+        order = np.argsort(np.argsort(later, kind="stable"))
+        return JoinedColumn(
+            self.first.take(picks[~later]), self.second.take(picks[later] - len(self.first)), order
+        )
+
+    def stored(self) -> tuple[Content, Conventions]:
+        (_, first), (_, second) = self._each(lambda part: part.stored())
+        if first == second:
+            return self.text(), first
+        try:
+            return self.labels if "labels" in vars(self) else self.numbers, Conventions.literal()
+        except BadCells:
+            return self.labels, Conventions.literal()
+
+    def _join(self, first: Labels, second: Labels) -> Labels:
+        codes = np.concatenate(
+            [first.codes, np.where(second.codes < 0, -1, second.codes + len(first.distinct))]
+        )
+        both = first.distinct + second.distinct
+        return Labels(codes, both).respell(both).take(self.order)
+
+    def _each(self, read: Callable[[Column], Any]) -> list[Any]:
+        results = []
+        for part, offset in ((self.first, 0), (self.second, len(self.first))):
+            try:
+                results.append(read(part))
+            except BadCells as bad:
+                rows = None if bad.rows is None else np.flatnonzero(np.isin(self.order, bad.rows + offset))
+                raise BadCells(bad.message, bad.help, rows) from None
+        return results
+
+
+def lazy_column(size: int, fetch: Callable[[], Content], conventions: Conventions) -> Column:
+    return SourceColumn(Cells(size, fetch), conventions)
+
+
+def column_of(values: Any, conventions: Conventions) -> Column:
+    """From `Labels`, an array, or a list of Python values; later changes to `values` do not reach it."""
+    if isinstance(values, Labels):
+        return lazy_column(len(values), partial(values.take, slice(None)), conventions)
+    if isinstance(values, np.ma.MaskedArray) or not hasattr(values, "__array__"):
+        copy: Any = values.tolist() if hasattr(values, "tolist") else list(values)
+    else:
+        copy = np.array(values)
+    return lazy_column(len(copy), partial(_content, copy, conventions), conventions)
+
+
+def empty_column(size: int) -> Column:
+    return column_of(np.full(size, np.nan), Conventions.literal())
+
+
+def refused_column(message: str, help: str, size: int) -> Column:
+    """A column that is an error to use."""
+    return lazy_column(size, partial(_refuse, message, help), Conventions())
+
+
+def spell(value: Any, decimal: str | None = None) -> str:
+    """The text of a cell that holds a Python value."""
+    if isinstance(value, str):
+        return tidy(value)
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float | np.floating):
+        return spell_number(value).replace(".", decimal or ".")  # type: ignore[arg-type]
+    if value is None or str(value) in ("<NA>", "NaT"):
+        return ""
+    if isinstance(value, list | tuple | dict | set | np.ndarray):
+        _refuse("the cells hold lists, not single values", "give each value a column of its own")
+    return spell_moment(value) if isinstance(value, date | time) else str(value)
+
+
+def coded(codes: NDArray[Any], values: Iterable[Any], decimal: str | None = None) -> Labels:
+    """Text from a dictionary-encoded column: each row's place among `values`, or -1."""
+    spellings = tuple(spell(value, decimal) for value in values)
+    return Labels(codes.astype(np.intp), spellings).respell(spellings).take(slice(None))
+
+
+def _content(values: list[Any] | NDArray[Any], conventions: Conventions) -> Content:
+    if isinstance(values, np.ndarray):
+        if values.ndim == 1 and values.dtype.kind in "iuf":
+            return values
+        if values.ndim == 1 and values.dtype.kind == "b":
+            return coded(values, [False, True])
+        values = (values.astype("datetime64[us]") if values.dtype.kind == "M" else values).tolist()
+    return Labels.of(spell(value, conventions.decimal) for value in values)
+
+
+def _spell_numbers(numbers: NDArray[Any]) -> Labels:
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    # As Python's floats, those of float32 would show digits that they never had.
+    return coded(codes, distinct if distinct.dtype == np.float32 else distinct.tolist())
+
+
+def _refuse(message: str, help: str) -> NoReturn:
+    raise BadCells(message, help)

@@ -1,0 +1,66 @@
+"""Tables that are already in memory: pandas, polars and Arrow frames, and dicts of columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sized
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from specc.data.cells import BadCells, Conventions, tidy
+from specc.data.column import Column, Content, coded, column_of, lazy_column
+from specc.data.table import Table
+from specc.errors import DataError
+
+
+def read_frame(frame: Any, origin: str, conventions: Conventions) -> Table:
+    if hasattr(frame, "collect"):  # a lazy polars frame
+        frame = frame.collect()
+    if isinstance(frame, Mapping):
+        items = list(frame.items())
+    elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        items = [(name, frame.index.get_level_values(name)) for name in levels] + list(frame.items())
+    elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
+        import pyarrow as pa
+
+        from specc.data.arrow import arrow_table
+
+        return arrow_table(
+            frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame), origin, conventions
+        )
+    else:
+        help = "give a path, a pandas or polars data frame, or a dict of columns"
+        raise DataError(f"a `{type(frame).__name__}` is not a table", origin, help)
+    for name, values in items:
+        if (
+            isinstance(values, str | Mapping)
+            or not isinstance(values, Sized)
+            or getattr(values, "ndim", 1) == 0
+        ):
+            raise DataError(f"the column `{name}` is not a list of cells", origin, "give a list or an array")
+    return Table.of_equal(origin, [(tidy(str(name)), _column(values, conventions)) for name, values in items])
+
+
+def _column(values: Any, conventions: Conventions) -> Column:
+    if hasattr(values, "factorize"):
+        return lazy_column(
+            len(values), partial(_pandas_content, values.copy(), conventions.decimal), conventions
+        )
+    # NumPy would turn whole numbers with a gap among them into floats, and round long ids.
+    return column_of(values.to_list() if hasattr(values, "to_list") else values, conventions)
+
+
+def _pandas_content(series: Any, decimal: str | None) -> Content:
+    if series.dtype.kind in "iuf" and isinstance(series.dtype, np.dtype):
+        return series.to_numpy()
+    if series.dtype.kind == "f":
+        return series.to_numpy(dtype=np.float64, na_value=np.nan)
+    try:
+        codes, values = series.factorize()
+    except (TypeError, NotImplementedError):
+        raise BadCells(
+            "the cells hold lists, not single values", "give each value a column of its own"
+        ) from None
+    return coded(codes, values, decimal)
