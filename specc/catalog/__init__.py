@@ -2,30 +2,51 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
+from specc.catalog.bounds import IMPOSSIBLE, moved_inside
 from specc.catalog.domains import Condition, Support
 from specc.catalog.entry import Entry
+from specc.catalog.formulas import Tails, where
 from specc.ir.build import data, rename
 from specc.ir.dims import Dim
 from specc.ir.model import Dist
-from specc.ir.nodes import Expr
+from specc.ir.nodes import Expr, Number, as_expr
 
 
 @cache
 def subjects() -> dict[str, tuple[Entry, ...]]:
     """Every entry, under the heading that it has in the reference."""
     # Late, because wrappers look up the distributions that they hold.
-    from specc.catalog import bounded, counts, positive, real
+    from specc.catalog import (
+        areas,
+        bounded,
+        categories,
+        counts,
+        custom,
+        limits,
+        mixtures,
+        multivariate,
+        ordered,
+        positive,
+        real,
+        series,
+        zeros,
+    )
 
     return {
         "Real numbers": real.ENTRIES,
         "Positive numbers": positive.ENTRIES,
         "Bounded numbers": bounded.ENTRIES,
         "Counts": counts.ENTRIES,
+        "Categories": categories.ENTRIES,
+        "Vectors and matrices": multivariate.ENTRIES,
+        "Series and areas": series.ENTRIES + areas.ENTRIES,
+        "Wrappers": limits.ENTRIES + ordered.ENTRIES + mixtures.ENTRIES + zeros.ENTRIES + custom.ENTRIES,
     }
 
 
@@ -57,8 +78,24 @@ def log_density(dist: Dist, x: Expr) -> Expr:
     return entry_of(dist).log_density(dist, x)
 
 
+def log_tails(dist: Dist, x: Expr, strict: bool = False) -> Tails:
+    """`Entry.log_tails`, of a distribution that is known to have them."""
+    tails = entry_of(dist).log_tails(dist, x, strict)
+    assert tails is not None, f"{dist.family} has no distribution function"
+    return tails
+
+
+def log_density_anywhere(dist: Dist, x: Expr) -> Expr:
+    """The log density at an x that may lie outside the support, where it is -inf."""
+    entry, inside = entry_of(dist), can_give(dist, x)
+    if isinstance(inside, Number):
+        return entry.log_density(dist, x)
+    density = entry.log_density(dist, moved_inside(entry.support(dist), x, 1 - inside))
+    return where(inside, density, IMPOSSIBLE)
+
+
 def objection(dist: Dist) -> str | None:
-    """Why `dist`, or one that it holds, makes no sense, such as a wrapper around the wrong kind. Ask first."""
+    """Why `dist`, or one that it holds, makes no sense, such as a wrapper of the wrong kind. Ask first."""
     return next(filter(None, map(objection, dist.parts)), None) or entry_of(dist).objection(dist)
 
 
@@ -70,8 +107,13 @@ def conditions(dist: Dist) -> Iterator[Condition]:
 
 
 def value_conditions(dist: Dist, x: Expr) -> Iterator[Condition]:
-    """What the outcome x must meet. Unlike `support`, they know open bounds, extra zeros and censored rows."""
+    """What the outcome x must meet. Unlike `support`, these know of open bounds and censored rows."""
     return entry_of(dist).value_conditions(dist, x)
+
+
+def can_give(dist: Dist, x: Expr) -> Expr:
+    """1 where x meets all of its `value_conditions`, otherwise 0."""
+    return math.prod((condition.holds for condition in value_conditions(dist, x)), start=as_expr(1))
 
 
 def category_log_probabilities(dist: Dist, categories: Dim) -> Expr:

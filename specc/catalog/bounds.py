@@ -15,6 +15,8 @@ from specc.ir.build import add_all
 from specc.ir.nodes import Expr, Number, Param
 
 IMPOSSIBLE = Number(-math.inf)
+# For the terms of a log sum that may all be impossible, where -inf would make the gradient NaN.
+NEGLIGIBLE = Number(-1e300)
 
 
 def is_outside(support: Support, x: Expr) -> Expr:
@@ -44,7 +46,7 @@ def moved_inside(support: Support, x: Expr, condition: Expr) -> Expr:
 
 
 def walled(density: Expr, support: Support, x: Expr) -> Expr:
-    """`density`, made impossible beyond bounds that move with the parameters, which no check of data can hold.
+    """`density`, made impossible beyond bounds that move with the parameters, where no check can look.
 
     A prior's own value needs no wall: samplers map it into its bounds.
     """
@@ -54,7 +56,9 @@ def walled(density: Expr, support: Support, x: Expr) -> Expr:
     return density + where(is_outside(moving, x), IMPOSSIBLE, 0)
 
 
-def tails_anywhere(support: Support, x: Expr, strict: bool, formula: Callable[[Expr], Tails]) -> Tails:
+def tails_anywhere(
+    support: Support, x: Expr, strict: bool, formula: Callable[[Expr], Tails | None]
+) -> Tails | None:
     """Extends `formula`, which holds where both tails have some probability, to the whole line."""
     if support.discrete:
         x = -floor(-x) - 1 if strict else floor(x)
@@ -65,7 +69,10 @@ def tails_anywhere(support: Support, x: Expr, strict: bool, formula: Callable[[E
         )
     if support.upper is not None:
         ends.append((x >= support.upper, (Number(0.0), IMPOSSIBLE)))
-    below, above = formula(moved_inside(support, x, add_all(beyond for beyond, _ in ends)))
+    inner = formula(moved_inside(support, x, add_all(beyond for beyond, _ in ends)))
+    if inner is None:
+        return None
+    below, above = inner
     for beyond, tails in ends:
         below, above = where(beyond, tails[0], below), where(beyond, tails[1], above)
     return below, above

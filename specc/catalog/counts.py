@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from specc.catalog.bounded import MEAN_AND_PRECISION, SHAPES, shapes
+from specc.catalog.bounds import NEGLIGIBLE
 from specc.catalog.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY
 from specc.catalog.entry import Parameter
 from specc.catalog.formulas import (
@@ -20,6 +21,7 @@ from specc.catalog.formulas import (
     log_complement,
     log_rising,
     maximum,
+    minimum,
     named,
     softplus,
     times_log,
@@ -29,13 +31,17 @@ from specc.catalog.formulas import (
 from specc.catalog.functions import FUNCTIONS
 from specc.catalog.scalar import Scalar
 from specc.catalog.special import beta_tails, gamma_tails
-from specc.ir.nodes import Expr, apply
+from specc.catalog.vectors import indices
+from specc.ir.build import over, unnamed
+from specc.ir.dims import Dim
+from specc.ir.nodes import Data, Expr, apply
 
 T = TypeVar("T")
 
 TRIALS, P, MEAN = Parameter("n", COUNT), Parameter("p", PROBABILITY), Parameter("mu", NON_NEGATIVE)
 # Past this mean NumPy's generator overflows, and a Poisson's spread is a billionth of its mean.
 _HUGE_MEAN = 1e18
+_MOST_SUMMED = 10_000
 
 
 def _log_trials(x: Expr, n: Expr | float, p: Expr) -> Expr:
@@ -48,6 +54,19 @@ def _binomial_tails(x: Expr, n: Expr, p: Expr) -> Tails:
 
 def _log_beta_binomial(x: Expr, n: Expr, a: Expr, b: Expr) -> Expr:
     return log_choose(n, x) + log_beta(x + a, n - x + b) - log_beta(a, b)
+
+
+def _beta_binomial_tails(x: Expr, n: Expr, a: Expr, b: Expr) -> Tails | None:
+    """Plain sums over every count up to the largest `n`."""
+    trials = unnamed(n)
+    most = trials.values.max(initial=0) if isinstance(trials, Data) else getattr(trials, "value", np.inf)
+    if not most <= _MOST_SUMMED:
+        return None
+    dim = Dim("successes", np.arange(int(most) + 1))
+    k = indices(dim)
+    terms = _log_beta_binomial(minimum(k, n), n, a, b)
+    below, above = where(k <= x, terms, NEGLIGIBLE), where((k > x) * (k <= n), terms, NEGLIGIBLE)
+    return over("logsumexp", below, dim), over("logsumexp", above, dim)
 
 
 def _log_odds(mu: Expr, alpha: Expr) -> Expr:
@@ -171,6 +190,7 @@ ENTRIES = (
         upper="n",
         discrete=True,
         logp=_log_beta_binomial,
+        tails=_beta_binomial_tails,
         expected=lambda n, a, b: n * a / (a + b),
         random=_draw_beta_binomial,
         pymc="pm.BetaBinomial(n={n}, alpha={a}, beta={b})",
@@ -184,6 +204,7 @@ ENTRIES = (
         upper="n",
         discrete=True,
         logp=lambda x, n, mu, kappa: _log_beta_binomial(x, n, *shapes(mu, kappa)),
+        tails=lambda x, n, mu, kappa: _beta_binomial_tails(x, n, *shapes(mu, kappa)),
         expected=lambda n, mu, kappa: n * mu,
         random=lambda rng, size, n, mu, kappa: _draw_beta_binomial(
             rng, size, n, mu * kappa, (1 - mu) * kappa

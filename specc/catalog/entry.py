@@ -102,7 +102,7 @@ class Entry(ABC):
         return np.where(known_mask, known_values, self.draw(dist, dims, sampler))
 
     def log_tails(self, dist: Dist, x: Expr, strict: bool = False) -> Tails | None:
-        """log P(X <= x) and log P(X > x) at any x, where known; if `strict`, log P(X < x) and log P(X >= x)."""
+        """log P(X <= x) and log P(X > x) at any x, where known. If `strict`, of X < x and X >= x."""
         return None
 
     def log_cdf(self, dist: Dist, x: Expr) -> Expr | None:
@@ -116,7 +116,7 @@ class Entry(ABC):
         return tails and tails[1]
 
     def mean(self, dist: Dist) -> Expr | None:
-        """The expected value, where a formula is known; NaN for arguments at which there is none."""
+        """The expected value, where a formula is known. A symmetric distribution with none gives its centre."""
         return None
 
     def is_normalised(self, dist: Dist) -> bool:

@@ -100,7 +100,7 @@ def log_choose(n: Expr, k: Expr) -> Expr:
 
 
 def log_rising(a: Expr, k: Operand) -> Expr:
-    """lgamma(a + k) - lgamma(a). For a huge `a` that difference is all rounding, so Stirling's series serves."""
+    """lgamma(a + k) - lgamma(a). For a huge `a` that is all rounding, so Stirling's series serves."""
     stirling = (a + k - 0.5) * log1p(k / a) + k * (log(a) - 1)
     return where(a < 1e6, lgamma(a + k) - lgamma(a), stirling - k / (12 * a) / (a + k))
 
@@ -114,7 +114,7 @@ def normal_tails(z: Expr) -> Tails:
 
 
 def hazard_tails(log_hazard: Expr) -> Tails:
-    """Where P(X > x) = exp(-exp(log_hazard)). Far down, P(X <= x) is the hazard itself, which may underflow."""
+    """Where P(X > x) = exp(-exp(log_hazard)). Far down, P(X <= x) is the hazard, which may underflow."""
     below = log1mexp(-exp(minimum(maximum(log_hazard, -30), 30))) + minimum(log_hazard + 30, 0)
     return below, -exp(log_hazard)
 

@@ -29,7 +29,7 @@ class Scalar(Entry):
 
     logp: Formula
     random: Callable[..., np.ndarray] | None = None  # None: improper
-    tails: Callable[..., Tails] | None = None
+    tails: Callable[..., Tails | None] | None = None
     expected: Formula | None = None
     lower: float | str | None = None
     upper: float | str | None = None

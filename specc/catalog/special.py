@@ -1,7 +1,7 @@
 """Special functions as fixed quadratures in the IR.
 
-torch lacks them, and PyTensor's have no usable gradient in their shape or underflow in the tails. Written this
-way, every backend gets the same values and differentiates them by itself. They are good to about 1e-9.
+torch lacks them, and PyTensor's have no usable gradient in their shape or underflow in the tails. Written
+this way, every backend gets the same values and differentiates them by itself. They are good to about 1e-9.
 """
 
 from __future__ import annotations
@@ -100,6 +100,6 @@ def skew_normal_tails(z: Expr, alpha: Expr) -> Tails:
 
 
 def log_circle_integral(kappa: Expr) -> Expr:
-    """log(2 pi I0(kappa)) - kappa, by the midpoint rule over the arc where the integrand is not negligible."""
+    """log(2 pi I0(kappa)) - kappa, by the midpoint rule over the arc where the integrand counts."""
     arc = named("arc", 12 / sqrt(maximum(kappa, (12 / math.pi) ** 2)))
     return log(2 * arc * over("mean", exp(-2 * kappa * sin(arc * _MIDPOINTS / 2) ** 2), _ANGLE))

@@ -1,0 +1,106 @@
+"""The intrinsic conditional autoregression over a map of areas."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from specc.catalog.domains import POSITIVE, Support
+from specc.catalog.entry import Parameter, Sampler, own_dim
+from specc.catalog.formulas import LOG_SQRT_2PI, log, named
+from specc.catalog.vectors import Joint
+from specc.ir.build import data, take, total, unnamed
+from specc.ir.dims import Dims
+from specc.ir.model import Dist
+from specc.ir.nodes import Data, Expr, Number
+
+
+class Graph:
+    """The areas and edges of an ICAR prior, as sparse matrices."""
+
+    def __init__(self, dist: Dist) -> None:
+        from scipy import sparse
+
+        first, second = (unnamed(dist.args[name]) for name in ("node1", "node2"))
+        assert isinstance(first, Data) and isinstance(second, Data)
+        areas = sparse.eye_array(own_dim(dist).size, format="csr")
+        self.differences = areas[first.values] - areas[second.values]
+        self.laplacian = (self.differences.T @ self.differences).tocsc()
+        _, self.parts = sparse.csgraph.connected_components(self.laplacian, directed=False)
+        _, anchors, self.sizes = np.unique(self.parts, return_index=True, return_counts=True)
+        self.is_lone = self.sizes[self.parts] == 1
+        # Without one area of each part, the Laplacian can be inverted.
+        self.free = np.delete(np.arange(len(self.parts)), anchors)
+
+    @cached_property
+    def factors(self) -> Any:
+        from scipy.sparse.linalg import splu
+
+        return splu(self.laplacian[self.free][:, self.free].tocsc(), permc_spec="MMD_AT_PLUS_A")
+
+    def groups(self) -> np.ndarray:
+        return np.where(self.is_lone, -1, np.cumsum(self.sizes > 1)[self.parts] - 1)
+
+    def log_pseudo_determinant(self) -> float:
+        """By the matrix tree theorem, each part gives its size times the determinant without one area."""
+        pivots = self.factors.U.diagonal() if len(self.free) else np.ones(0)
+        return float(np.log(np.abs(pivots)).sum() + np.log(self.sizes).sum())
+
+    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Draws with sigma = 1, as (areas, count)."""
+        x = np.zeros((len(self.parts), count))
+        if len(self.free):
+            pushes = self.differences.T @ rng.standard_normal((self.differences.shape[0], count))
+            x[self.free] = self.factors.solve(pushes[self.free])
+        sums = np.zeros((len(self.sizes), count))
+        np.add.at(sums, self.parts, x)
+        x -= (sums / self.sizes[:, None])[self.parts]
+        x[self.is_lone] = rng.standard_normal((self.is_lone.sum(), count))
+        return x
+
+
+def _sigma(dist: Dist) -> Expr:
+    return dist.args.get("sigma", Number(1.0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ICAR(Joint):
+    def support(self, dist: Dist) -> Support:
+        return Support(joint="zero_sum", groups=Graph(dist).groups())
+
+    def log_density(self, dist: Dist, x: Expr) -> Expr:
+        dim, graph, sigma = own_dim(dist), Graph(dist), _sigma(dist)
+        first, second = dist.args["node1"], dist.args["node2"]
+        squares = total(named("difference", take(x, {dim: first}) - take(x, {dim: second})) ** 2, first.dims)
+        if graph.is_lone.any():
+            squares += total(data("is_lone", (dim,), graph.is_lone) * x**2, (dim,))
+        rank = data("rank", (), len(graph.free) + graph.is_lone.sum())
+        constant = data("log_pseudo_determinant", (), graph.log_pseudo_determinant()) / 2
+        return -0.5 * squares / sigma**2 - rank * (log(sigma) + LOG_SQRT_2PI) + constant
+
+    def mean(self, dist: Dist) -> Expr:
+        return Number(0.0)
+
+    def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+        shape = sampler.shape(dims)
+        standard = Graph(dist).draw(sampler.rng, int(np.prod(shape[:-1])))
+        return sampler.values(_sigma(dist), dims) * standard.T.reshape(shape)
+
+
+ENTRIES = (
+    ICAR(
+        name="ICAR",
+        meaning=(
+            "the columns `node1` and `node2` list neighbours, whose differences have the scale `sigma` (default 1). "
+            "Each connected part sums to zero; an area with no neighbour is `Normal(0, sigma)`"
+        ),
+        parameters=(
+            Parameter("node1", takes="label"),
+            Parameter("node2", takes="label"),
+            Parameter("sigma", POSITIVE, optional=True),
+        ),
+    ),
+)

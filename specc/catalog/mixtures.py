@@ -1,0 +1,147 @@
+"""Finite mixtures, with the component summed out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+
+from specc import catalog
+from specc.catalog.bounds import NEGLIGIBLE
+from specc.catalog.categories import draw_positions, sums_to_one
+from specc.catalog.domains import PROBABILITY, Condition, Support
+from specc.catalog.entry import Parameter, Sampler, own_dim
+from specc.catalog.formulas import (
+    Tails,
+    log,
+    maximum,
+    minimum,
+    named,
+)
+from specc.catalog.vectors import refuse_part_of_a_vector
+from specc.catalog.wrapper import HELD, Wrapper, draw_from, is_categorical
+from specc.ir.build import over, stack, take, total
+from specc.ir.dims import Dim, Dims, without
+from specc.ir.model import Dist
+from specc.ir.nodes import Expr, Number, is_exactly
+
+
+def _per_component(dist: Dist, values: list[Expr]) -> Expr:
+    return values[0] if len(values) == 1 else stack(values, own_dim(dist))
+
+
+def _log_mix(dist: Dist, values: list[Expr]) -> Expr:
+    terms = log(dist.args["w"]) + _per_component(dist, values)
+    return over("logsumexp", named("log_component", terms), own_dim(dist))
+
+
+def _is_shared(ends: list[Expr | None], dim: Dim) -> bool:
+    """Whether all components have one bound, whatever the spec's numbers are."""
+    first = ends[0]
+    if isinstance(first, Number) and not first.written:
+        return all(end is not None and is_exactly(end, first.value) for end in ends)
+    return all(end is first for end in ends) and (first is None or (first.is_data and dim not in first.dims))
+
+
+def _outermost(ends: list[Expr | None], dim: Dim, pair: Callable[..., Expr], reduction: str) -> Expr | None:
+    bounds = [end for end in ends if end is not None]
+    if len(bounds) < len(ends):
+        return None
+    bound = bounds[0] if _is_shared(ends, dim) else reduce(pair, bounds)
+    return over(reduction, bound, dim) if dim in bound.dims else bound
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mixture(Wrapper):
+    def support(self, dist: Dist) -> Support:
+        each, dim = list(map(catalog.support, dist.parts)), own_dim(dist)
+        lower = _outermost([one.lower for one in each], dim, minimum, "min")
+        upper = _outermost([one.upper for one in each], dim, maximum, "max")
+        return Support(lower, upper, each[0].discrete, atom=any(one.atom for one in each))
+
+    def joint_dims(self, dist: Dist) -> Dims:
+        return catalog.entry_of(dist.parts[0]).joint_dims(dist.parts[0])
+
+    def _has_one_support(self, dist: Dist) -> bool:
+        each, dim = list(map(catalog.support, dist.parts)), own_dim(dist)
+        if is_categorical(dist) or self.joint_dims(dist):
+            return True
+        alike = len({part.family for part in dist.parts}) == 1 or each[0].discrete
+        plain = not any(part.parts for part in dist.parts)
+        same = _is_shared([one.lower for one in each], dim) and _is_shared([one.upper for one in each], dim)
+        return same and ((alike and plain) or not (each[0].lower or each[0].upper))
+
+    def log_density(self, dist: Dist, x: Expr) -> Expr:
+        density = catalog.log_density if self._has_one_support(dist) else catalog.log_density_anywhere
+        return _log_mix(dist, [density(part, x) for part in dist.parts])
+
+    def log_tails(self, dist: Dist, x: Expr, strict: bool = False) -> Tails | None:
+        each = [tails for part in dist.parts if (tails := catalog.entry_of(part).log_tails(part, x, strict))]
+        if len(each) < len(dist.parts):
+            return None
+        below, above = (
+            _log_mix(dist, [maximum(tails[side], NEGLIGIBLE) for tails in each]) for side in (0, 1)
+        )
+        return below, above
+
+    def mean(self, dist: Dist) -> Expr | None:
+        means = [mean for part in dist.parts if (mean := catalog.entry_of(part).mean(part))]
+        if len(means) < len(dist.parts):
+            return None
+        return total(dist.args["w"] * _per_component(dist, means), (own_dim(dist),))
+
+    def objection(self, dist: Dist) -> str | None:
+        dim, each = own_dim(dist), list(map(catalog.support, dist.parts))
+        if len(dist.parts) not in (1, dim.size):
+            return f"`Mixture` has {dim.size} weights but {len(dist.parts)} distributions"
+        if len(dist.parts) > 1 and any(dim in arg.dims for part in dist.parts for arg in part.expressions()):
+            return f"each distribution in the list is one component, so none may vary over `{dim.name}`"
+        if len({(one.discrete, one.atom) for one in each}) > 1:
+            return "`Mixture` cannot add a probability to a density: its components must be of one kind"
+        if len({(is_categorical(part), catalog.entry_of(part).joint_dims(part)) for part in dist.parts}) > 1:
+            return "the components of `Mixture` must all give the same kind of value"
+        for part, one in zip(dist.parts, each, strict=True):
+            if one.joint:
+                return f"`Mixture` cannot hold `{part.family}`, whose elements are constrained together"
+            if part.over is dim:
+                return f"`{dim.name}` cannot number both the components and the elements of `{part.family}`"
+        return super().objection(dist)
+
+    def conditions(self, dist: Dist) -> Iterator[Condition]:
+        yield sums_to_one("the weights", dist.args["w"], own_dim(dist))
+
+    def value_conditions(self, dist: Dist, x: Expr) -> Iterator[Condition]:
+        if self._has_one_support(dist):
+            yield from catalog.value_conditions(dist.parts[0], x)
+            return
+        possible = _per_component(dist, [catalog.can_give(part, x) for part in dist.parts])
+        yield Condition(over("max", possible, own_dim(dist)), "some component must be able to give it", x)
+
+    def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+        dim, joint = own_dim(dist), self.joint_dims(dist)
+        chosen = draw_positions(dist.args["w"], dim, without(dims, *joint), sampler)[
+            (..., *(None for _ in joint))
+        ]
+        draws = np.full(sampler.shape(dims), np.nan)
+        for at in range(dim.size):
+            part = dist.parts[at % len(dist.parts)].map(partial(take, where={dim: at}))
+            np.copyto(draws, draw_from(part, dims, sampler), where=chosen == at)
+        return draws
+
+    def extend(
+        self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
+    ) -> np.ndarray:
+        refuse_part_of_a_vector(dist, self.joint_dims(dist), dims, known_mask)
+        return super().extend(dist, dims, known_mask, known_values, sampler)
+
+
+ENTRIES = (
+    Mixture(
+        name="Mixture",
+        meaning="sums out the dim of the weights `w`; `d` varies over that dim, or is a list with one for each",
+        parameters=(Parameter("w", PROBABILITY, "vector"), HELD),
+        own_dim="consumes",
+    ),
+)

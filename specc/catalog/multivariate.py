@@ -1,0 +1,248 @@
+"""Distributions of vectors and of correlation matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from specc.catalog.categories import sums_to_one
+from specc.catalog.domains import POSITIVE, Condition, Support
+from specc.catalog.entry import Parameter, Sampler, own_dim
+from specc.catalog.formulas import (
+    LOG_PI,
+    LOG_SQRT_2PI,
+    absolute,
+    lgamma,
+    log,
+    log1p,
+    log_rising,
+    named,
+)
+from specc.catalog.real import NU
+from specc.catalog.vectors import Joint, indices
+from specc.ir.build import cholesky, count, diagonal, identity, positions, solve_lower, take, total
+from specc.ir.dims import Dim, Dims
+from specc.ir.model import Dist
+from specc.ir.nodes import Expr, Number, Slice
+
+
+def _root(dist: Dist) -> Expr:
+    return cholesky(dist.args["cov" if "cov" in dist.args else "corr"], own_dim(dist))
+
+
+def _sigma(dist: Dist) -> Expr:
+    return dist.args.get("sigma", Number(1.0))
+
+
+def _transposed(matrix: Expr, dim: Dim) -> Expr:
+    spare = Dim(dim.name, dim.labels)
+    return Slice(Slice(Slice(matrix, dim, spare), dim.twin, dim), spare, dim.twin)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Elliptical(Joint):
+    """Normal, or Student t where it has `nu`."""
+
+    def log_density(self, dist: Dist, x: Expr) -> Expr:
+        dim, root, sigma = own_dim(dist), _root(dist), _sigma(dist)
+        white = named("white", solve_lower(root, (x - dist.args["mu"]) / sigma, dim))
+        distance = total(white**2, (dim,))
+        log_volume = total(log(diagonal(root, dim)), (dim,))
+        if "sigma" in dist.args:
+            log_volume += total(log(sigma), (dim,))
+        log_volume, size = named("log_volume", log_volume), count(dim)
+        if "nu" not in dist.args:
+            return -0.5 * distance - log_volume - size * LOG_SQRT_2PI
+        nu = dist.args["nu"]
+        constant = named("log_constant", log_rising(nu / 2, size / 2) - size / 2 * (log(nu) + LOG_PI))
+        return constant - log_volume - (nu + size) / 2 * log1p(distance / nu)
+
+    def mean(self, dist: Dist) -> Expr:
+        return dist.args["mu"]
+
+    def conditions(self, dist: Dist) -> Iterator[Condition]:
+        dim, name = own_dim(dist), "cov" if "cov" in dist.args else "corr"
+        matrix = dist.args[name]
+        middle = diagonal(matrix, dim)
+        gap = absolute(matrix - _transposed(matrix, dim))
+        yield Condition(
+            gap <= 1e-8 * (absolute(matrix) + absolute(middle)), f"`{name}` must be symmetric", matrix
+        )
+        yield Condition(diagonal(_root(dist), dim) > 0, f"`{name}` must be positive definite", middle)
+        if name == "corr":
+            yield Condition(absolute(middle - 1) < 1e-8, "`corr` must have 1 on its diagonal", middle)
+
+    def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+        return self.extend(dist, dims, np.array(False), np.array(0.0), sampler)
+
+    def extend(
+        self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
+    ) -> np.ndarray:
+        dim, shape = own_dim(dist), sampler.shape(dims)
+        mu, sigma = sampler.values(dist.args["mu"], dims), sampler.values(_sigma(dist), dims)
+        standard = (
+            np.broadcast_to((known_values - mu) / sigma, shape).reshape(sampler.count, -1, dim.size).copy()
+        )
+        masks = np.broadcast_to(known_mask, shape[1:]).reshape(-1, dim.size)
+        nu = (
+            sampler.full(dist.args["nu"], dims[:-1]).reshape(sampler.count, -1) if "nu" in dist.args else None
+        )
+        for known in np.unique(masks, axis=0) if masks.any() else masks[:1]:
+            rows = (masks == known).all(axis=1)
+            if not known.all():
+                own_nu = None if nu is None else nu[:, rows]
+                standard[:, rows] = _complete(dist, standard[:, rows], known, own_nu, sampler)
+        return np.where(known_mask, known_values, mu + sigma * standard.reshape(shape))
+
+
+def _complete(
+    dist: Dist, vectors: np.ndarray, known: np.ndarray, nu: np.ndarray | None, sampler: Sampler
+) -> np.ndarray:
+    """With the known elements first, the Cholesky factor draws the others given them."""
+    dim, seen = own_dim(dist), int(known.sum())
+    order = np.argsort(~known, kind="stable")
+    root = _root(dist)
+    if seen:
+        ordered = Dim(dim.name, dim.labels[order])
+        at = {
+            dim: positions("order", (ordered,), order),
+            dim.twin: positions("order", (ordered.twin,), order),
+        }
+        root = cholesky(take(root.children[0], at), ordered)
+    lower = sampler.values(root, root.dims)
+    white = sampler.rng.standard_normal(vectors.shape)
+    if seen:
+        given = vectors[..., known].swapaxes(-1, -2)
+        white[..., :seen] = np.linalg.solve(lower[:, :seen, :seen], given).swapaxes(-1, -2)
+    if nu is not None:
+        variance = (nu + (white[..., :seen] ** 2).sum(axis=-1)) / sampler.rng.chisquare(nu + seen)
+        white[..., seen:] *= np.sqrt(variance)[..., None]
+    return (white @ lower.swapaxes(-1, -2))[..., np.argsort(order)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dirichlet(Joint):
+    def support(self, dist: Dist) -> Support:
+        return Support(Number(0.0), Number(1.0), joint="simplex")
+
+    def log_density(self, dist: Dist, x: Expr) -> Expr:
+        a, dims = dist.args["a"], (own_dim(dist),)
+        return total((a - 1) * log(x), dims) + lgamma(total(a, dims)) - total(lgamma(a), dims)
+
+    def mean(self, dist: Dist) -> Expr:
+        return dist.args["a"] / total(dist.args["a"], (own_dim(dist),))
+
+    def value_conditions(self, dist: Dist, x: Expr) -> Iterator[Condition]:
+        yield Condition(x > 0, "it must be above 0", x)
+        yield sums_to_one("it", x, own_dim(dist))
+
+    def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+        # Gamma draws as logarithms, since with a small `a` they would all underflow.
+        a = sampler.full(dist.args["a"], dims)
+        logs = np.log(sampler.rng.standard_gamma(a + 1)) - sampler.rng.standard_exponential(a.shape) / a
+        shares = np.exp(logs - logs.max(axis=-1, keepdims=True))
+        return np.maximum(shares / shares.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZeroSumNormal(Joint):
+    def support(self, dist: Dist) -> Support:
+        return Support(joint="zero_sum")
+
+    def log_density(self, dist: Dist, x: Expr) -> Expr:
+        sigma, dim = dist.args["sigma"], own_dim(dist)
+        return -0.5 * total(x**2, (dim,)) / sigma**2 - (count(dim) - 1) * (log(sigma) + LOG_SQRT_2PI)
+
+    def mean(self, dist: Dist) -> Expr:
+        return Number(0.0)
+
+    def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+        white = sampler.rng.standard_normal(sampler.shape(dims))
+        return sampler.values(dist.args["sigma"], dims) * (white - white.mean(axis=-1, keepdims=True))
+
+
+def lkj_log_normaliser(eta: Expr, dim: Dim) -> Expr:
+    """The log integral of det(R) ** (eta - 1) over the correlation matrices of `dim`."""
+    half = indices(dim) / 2
+    return total(half * LOG_PI + lgamma(eta + half) - lgamma(eta + (count(dim) - 1) / 2), (dim,))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LKJ(Joint):
+    def support(self, dist: Dist) -> Support:
+        return Support(Number(-1.0), Number(1.0), joint="correlation")
+
+    def joint_dims(self, dist: Dist) -> Dims:
+        return own_dim(dist), own_dim(dist).twin
+
+    def log_density(self, dist: Dist, x: Expr) -> Expr:
+        eta, dim = dist.args["eta"], own_dim(dist)
+        log_determinant = 2 * total(log(diagonal(cholesky(x, dim), dim)), (dim,))
+        return (eta - 1) * log_determinant - lkj_log_normaliser(eta, dim)
+
+    def mean(self, dist: Dist) -> Expr:
+        return identity(own_dim(dist))
+
+    def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+        """The correlations of a Wishart matrix with 2 eta + size - 1 degrees of freedom."""
+        at = np.arange(own_dim(dist).size)
+        root = np.tril(sampler.rng.standard_normal(sampler.shape(dims)), -1)
+        freedom = 2 * sampler.full(dist.args["eta"], dims[:-1]) + at[::-1]
+        root[..., at, at] = np.sqrt(sampler.rng.chisquare(freedom))
+        root /= np.linalg.norm(root, axis=-1, keepdims=True)
+        matrices = root @ root.swapaxes(-1, -2)
+        matrices[..., at, at] = 1
+        return matrices
+
+
+MU = Parameter("mu", takes="vector")
+COV = (MU, Parameter("cov", takes="matrix"))
+SIGMA_AND_CORR = (
+    MU,
+    Parameter("sigma", POSITIVE, "vector", by_name=True),
+    Parameter("corr", takes="matrix", by_name=True),
+)
+
+ENTRIES = (
+    Elliptical(
+        name="MvNormal",
+        meaning="mean `mu`, covariance matrix `cov`",
+        parameters=COV,
+        pymc="pm.MvNormal(mu={mu}, cov={cov})",
+        pyro="dist.MultivariateNormal({mu}, covariance_matrix={cov})",
+    ),
+    Elliptical(
+        name="MvNormal",
+        meaning="standard deviations `sigma`, correlation matrix `corr`",
+        parameters=SIGMA_AND_CORR,
+    ),
+    Elliptical(
+        name="MvStudentT",
+        meaning="`nu` degrees of freedom; `cov` is the scale matrix, so the covariance is cov nu / (nu - 2)",
+        parameters=(NU, *COV),
+    ),
+    Elliptical(
+        name="MvStudentT",
+        meaning="scales `sigma`, correlation matrix `corr`",
+        parameters=(NU, *SIGMA_AND_CORR),
+    ),
+    Dirichlet(
+        name="Dirichlet",
+        meaning="shares that sum to 1, with mean a / sum(a)",
+        parameters=(Parameter("a", POSITIVE, "vector"),),
+        pymc="pm.Dirichlet(a={a})",
+        pyro="dist.Dirichlet({a})",
+    ),
+    ZeroSumNormal(
+        name="ZeroSumNormal",
+        meaning="independent `Normal(0, sigma)` values, less their mean",
+        parameters=(Parameter("sigma", POSITIVE),),
+    ),
+    LKJ(
+        name="LKJ",
+        meaning="a correlation matrix, with density in proportion to det(R) ^ (eta - 1)",
+        parameters=(Parameter("eta", POSITIVE),),
+    ),
+)

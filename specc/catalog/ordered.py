@@ -1,0 +1,92 @@
+"""A vector whose elements increase."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from specc import catalog
+from specc.catalog.domains import Condition, Support
+from specc.catalog.entry import Sampler, own_dim
+from specc.catalog.formulas import lgamma
+from specc.catalog.vectors import neighbours, refuse_part_of_a_vector
+from specc.catalog.wrapper import HELD, Wrapper, draw_from
+from specc.errors import SpecError
+from specc.ir.build import count, total
+from specc.ir.dims import Dims
+from specc.ir.model import Dist
+from specc.ir.nodes import Expr
+
+_ROUNDS = 2000
+
+
+def _is_exchangeable(dist: Dist) -> bool:
+    (part,) = dist.parts
+    varies = any(own_dim(dist) in arg.dims for arg in part.expressions())
+    return not varies and not catalog.entry_of(part).joint_dims(part)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ordered(Wrapper):
+    def support(self, dist: Dist) -> Support:
+        return replace(catalog.support(dist.parts[0]), joint="ordered")
+
+    def log_density(self, dist: Dist, x: Expr) -> Expr:
+        dim, each = own_dim(dist), catalog.log_density(dist.parts[0], x)
+        density = total(each, (dim,)) if dim in each.dims else each
+        return density + lgamma(count(dim) + 1) if self.is_normalised(dist) else density
+
+    def is_normalised(self, dist: Dist) -> bool:
+        return _is_exchangeable(dist) and super().is_normalised(dist)
+
+    def objection(self, dist: Dist) -> str | None:
+        (part,) = dist.parts
+        support = catalog.support(part)
+        if support.discrete or support.atom:
+            return f"`Ordered` needs a continuous distribution, but `{part.family}` can give ties"
+        if support.joint:
+            return f"`Ordered` cannot add to the constraint that `{part.family}` has already"
+        if any(end and own_dim(dist) in end.dims for end in (support.lower, support.upper)):
+            return f"`Ordered` needs the same bounds for all of `{own_dim(dist).name}`"
+        return super().objection(dist)
+
+    def value_conditions(self, dist: Dist, x: Expr) -> Iterator[Condition]:
+        yield from catalog.value_conditions(dist.parts[0], x)
+        earlier, later = neighbours(own_dim(dist)).pair(x)
+        yield Condition(earlier < later, f"it must increase along `{own_dim(dist).name}`", later)
+
+    def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+        draws = draw_from(dist.parts[0], dims, sampler)
+        if _is_exchangeable(dist):
+            return np.sort(draws, axis=-1)
+        for _ in range(_ROUNDS):
+            unordered = (np.diff(draws, axis=-1) < 0).any(axis=-1, keepdims=True)
+            if not unordered.any():
+                return draws
+            draws = np.where(unordered, draw_from(dist.parts[0], dims, sampler), draws)
+        raise SpecError(
+            f"this `Ordered` cannot be drawn: `{dist.parts[0].family}` hardly ever gives increasing values",
+            dist.span,
+            help="give all elements the same distribution, or move their means further apart",
+        )
+
+    def extend(
+        self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
+    ) -> np.ndarray:
+        refuse_part_of_a_vector(dist, self.joint_dims(dist), dims, known_mask)
+        return super().extend(dist, dims, known_mask, known_values, sampler)
+
+
+ENTRIES = (
+    Ordered(
+        name="Ordered",
+        meaning=(
+            "`d`, increasing along the last dim. It is normalised, by n!, only where all elements have the same "
+            "proper distribution"
+        ),
+        parameters=(HELD,),
+        own_dim="joint",
+    ),
+)

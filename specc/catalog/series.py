@@ -1,0 +1,126 @@
+"""Series, in which each element depends on the one before it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from specc import catalog
+from specc.catalog.domains import CORRELATION, POSITIVE
+from specc.catalog.entry import Parameter, Sampler, own_dim
+from specc.catalog.formulas import log_normal, sqrt
+from specc.catalog.vectors import Joint, neighbours
+from specc.errors import SpecError
+from specc.ir.build import total
+from specc.ir.dims import Dims
+from specc.ir.model import Dist
+from specc.ir.nodes import Expr, Number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Series(Joint):
+    """x[t] is Normal(rho x[t - 1], sigma). A random walk has rho = 1; an AR series starts in its steady state."""
+
+    def log_density(self, dist: Dist, x: Expr) -> Expr:
+        steps = neighbours(own_dim(dist))
+        earlier, later = steps.pair(x)
+        moves = log_normal(later, steps.later(_rho(dist)) * earlier, steps.later(dist.args["sigma"]))
+        return catalog.log_density_anywhere(_first(dist), steps.first(x)) + total(moves, (steps.steps,))
+
+    def mean(self, dist: Dist) -> Expr | None:
+        return catalog.entry_of(_first(dist)).mean(_first(dist))
+
+    def is_normalised(self, dist: Dist) -> bool:
+        return catalog.entry_of(_first(dist)).is_normalised(_first(dist))
+
+    def objection(self, dist: Dist) -> str | None:
+        first = _first(dist)
+        support = catalog.support(first)
+        if support.discrete or support.atom or catalog.entry_of(first).joint_dims(first):
+            return f"`first` must be a continuous distribution of one number, which `{first.family}` is not"
+        return None
+
+    def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+        return self.extend(dist, dims, np.array(False), np.array(0.0), sampler)
+
+    def extend(
+        self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
+    ) -> np.ndarray:
+        """Draws each unknown element given the one before it and all known ones after it."""
+        known = np.broadcast_to(known_mask, sampler.shape(dims)[1:])
+        x = np.where(known, np.broadcast_to(known_values, sampler.shape(dims)), 0.0)
+        rho, variance = sampler.full(_rho(dist), dims), sampler.full(dist.args["sigma"], dims) ** 2
+        precision, pull = _evidence_ahead(x, known, rho, variance)
+        noise = sampler.rng.standard_normal(x.shape)
+        is_new = ~known.any(axis=-1)
+        # A walk that reaches back before its known part owes nothing to `first`, which has been used already.
+        start = precision[..., 0] + (1 - rho[..., 0] ** 2) / variance[..., 0]
+        with np.errstate(all="ignore"):
+            x[..., 0] = np.where(
+                known[..., 0], x[..., 0], pull[..., 0] / start + noise[..., 0] / np.sqrt(start)
+            )
+        if is_new.any():
+            x[..., 0] = np.where(is_new, _draw_first(dist, dims[:-1], sampler), x[..., 0])
+        for t in np.flatnonzero(~known.reshape(-1, known.shape[-1])[:, 1:].all(axis=0)) + 1:
+            sharpness = precision[..., t] + 1 / variance[..., t]
+            centre = (pull[..., t] + rho[..., t] * x[..., t - 1] / variance[..., t]) / sharpness
+            x[..., t] = np.where(known[..., t], x[..., t], centre + noise[..., t] / np.sqrt(sharpness))
+        return x
+
+
+def _rho(dist: Dist) -> Expr:
+    return dist.args.get("rho", Number(1.0))
+
+
+def _first(dist: Dist) -> Dist:
+    steps = neighbours(own_dim(dist))
+    if "rho" not in dist.args:
+        return dist.parts[0].map(steps.first) if dist.parts else Dist("Flat")
+    rho, sigma = steps.first(dist.args["rho"]), steps.first(dist.args["sigma"])
+    return Dist("Normal", {"mu": Number(0.0), "sigma": sigma / sqrt(1 - rho**2)})
+
+
+def _draw_first(dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+    first = _first(dist)
+    if not catalog.entry_of(first).can_draw(first):
+        raise SpecError(
+            f"a new `{dist.family}` cannot be drawn, because its first element is `{first.family}`",
+            dist.span,
+            help="give it a proper start, such as first=Normal(0, 1)",
+        )
+    return catalog.entry_of(first).draw(first, dims, sampler)
+
+
+def _evidence_ahead(
+    x: np.ndarray, known: np.ndarray, rho: np.ndarray, variance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the later known elements say of each one: a likelihood of exp(pull x - precision x² / 2)."""
+    precision, pull = np.zeros(x.shape), np.zeros(x.shape)
+    last_known = np.nonzero(known)[-1].max(initial=0)
+    for t in range(last_known, 0, -1):
+        damping = 1 + variance[..., t] * precision[..., t]
+        is_known = known[..., t]
+        precision[..., t - 1] = rho[..., t] ** 2 * np.where(
+            is_known, 1 / variance[..., t], precision[..., t] / damping
+        )
+        pull[..., t - 1] = rho[..., t] * np.where(
+            is_known, x[..., t] / variance[..., t], pull[..., t] / damping
+        )
+    return precision, pull
+
+
+SIGMA = Parameter("sigma", POSITIVE)
+
+ENTRIES = (
+    Series(
+        name="RandomWalk",
+        meaning="each step is `Normal(0, sigma)`; the first element follows `first`, by default `Flat()`",
+        parameters=(SIGMA, Parameter("first", takes="distribution", optional=True)),
+    ),
+    Series(
+        name="AR",
+        meaning="each element is `Normal(rho * previous, sigma)`; the first has the stationary distribution",
+        parameters=(Parameter("rho", CORRELATION), SIGMA),
+    ),
+)

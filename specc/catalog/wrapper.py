@@ -1,0 +1,60 @@
+"""What the wrappers share: they hold distributions, and draw from them until the draws fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from specc import catalog
+from specc.catalog.entry import Entry, Parameter, Sampler
+from specc.ir.dims import Dim, Dims, without
+from specc.ir.model import Dist
+from specc.ir.nodes import Data, Expr, Number
+
+HELD = Parameter("d", takes="distribution")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wrapper(Entry):
+    def is_normalised(self, dist: Dist) -> bool:
+        return all(catalog.entry_of(part).is_normalised(part) for part in dist.parts)
+
+    def can_draw(self, dist: Dist) -> bool:
+        return all(catalog.entry_of(part).can_draw(part) for part in dist.parts)
+
+    def objection(self, dist: Dist) -> str | None:
+        for part in dist.parts:
+            if part.family == "Censored":
+                return f"`Censored` describes the record, not the quantity, so it goes outside `{self.name}`"
+        return None
+
+    def scalar_objection(self, dist: Dist) -> str | None:
+        """For a wrapper that treats each number apart."""
+        (part,) = dist.parts
+        if catalog.entry_of(part).joint_dims(part):
+            return f"`{self.name}` needs a distribution of single numbers, but `{part.family}` is joint over a dim"
+        if is_categorical(part):
+            return f"`{self.name}` needs a distribution of numbers, but `{part.family}` gives labels"
+        return Wrapper.objection(self, dist)
+
+
+def is_categorical(dist: Dist) -> bool:
+    return catalog.entry_of(dist).categorical or any(map(is_categorical, dist.parts))
+
+
+def draw_from(dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
+    return catalog.entry_of(dist).draw(dist, dims, sampler)
+
+
+def at_elements(dist: Dist, dims: Dims, index: tuple[np.ndarray, ...], sampler: Sampler) -> tuple[Dist, Dim]:
+    """`dist` at some elements of (count, *dims), with its arguments as data over one new dim of those."""
+    chosen = Dim.counted("element", len(index[0]))
+
+    def gather(node: Expr) -> Expr:
+        if isinstance(node, Number):
+            return node
+        others = without(node.dims, *dims)
+        return Data("argument", (chosen, *others), sampler.full(node, dims + others)[index])
+
+    return dist.map(gather), chosen
