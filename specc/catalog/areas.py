@@ -94,8 +94,8 @@ ENTRIES = (
     ICAR(
         name="ICAR",
         meaning=(
-            "the columns `node1` and `node2` list neighbours, whose differences have the scale `sigma` (default 1). "
-            "Each connected part sums to zero; an area with no neighbour is `Normal(0, sigma)`"
+            "the columns `node1` and `node2` list neighbours, whose differences have the scale `sigma` "
+            "(default 1). Each connected part sums to zero; a lone area is `Normal(0, sigma)`"
         ),
         parameters=(
             Parameter("node1", takes="label"),

@@ -50,10 +50,10 @@ def walled(density: Expr, support: Support, x: Expr) -> Expr:
 
     A prior's own value needs no wall: samplers map it into its bounds.
     """
-    moving = Support(*(None if end is None or end.is_data else end for end in (support.lower, support.upper)))
-    if isinstance(x, Param) or (moving.lower is None and moving.upper is None):
+    lower, upper = (None if end is None or end.is_data else end for end in (support.lower, support.upper))
+    if isinstance(x, Param) or (lower is None and upper is None):
         return density
-    return density + where(is_outside(moving, x), IMPOSSIBLE, 0)
+    return density + where(is_outside(Support(lower, upper), x), IMPOSSIBLE, 0)
 
 
 def tails_anywhere(

@@ -27,6 +27,7 @@ from specc.catalog.formulas import (
     times_log,
     times_log_complement,
     undone_log,
+    where,
 )
 from specc.catalog.functions import FUNCTIONS
 from specc.catalog.scalar import Scalar

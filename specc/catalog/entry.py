@@ -116,7 +116,7 @@ class Entry(ABC):
         return tails and tails[1]
 
     def mean(self, dist: Dist) -> Expr | None:
-        """The expected value, where a formula is known. A symmetric distribution with none gives its centre."""
+        """The expected value, where a formula is known. A symmetric one with none gives its centre."""
         return None
 
     def is_normalised(self, dist: Dist) -> bool:

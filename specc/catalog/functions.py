@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Function:
 
     name: str
     meaning: str | None
-    numpy: Callable[..., np.ndarray]
+    numpy: Callable[..., Any]
     pymc: str
     pyro: str
     arity: int = 1

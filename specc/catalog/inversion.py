@@ -59,7 +59,7 @@ def _unrank(rank: np.ndarray) -> np.ndarray:
 
 
 def _invert(dist: Dist, dim: Dim, sampler: Sampler) -> np.ndarray:
-    """The least x whose cdf reaches a uniform draw between those of the bounds, judged in the smaller tail."""
+    """The least x whose cdf reaches a uniform draw between those of the bounds, in the smaller tail."""
 
     def tails(x: np.ndarray, strict: bool = False) -> np.ndarray:
         scratch, nodes = sampler.scratch(), catalog.log_tails(dist.parts[0], data("x", (dim,), x), strict)

@@ -87,7 +87,7 @@ class Truncated(_OfTails):
     def log_tails(self, dist: Dist, x: Expr, strict: bool = False) -> Tails | None:
         if _is_flat(dist):
             uniform = self._uniform(dist)
-            return uniform and catalog.log_tails(uniform, x, strict)
+            return catalog.log_tails(uniform, x, strict) if uniform else None
         (part,), limits, support = dist.parts, _limits(dist), self.support(dist)
 
         def inner(x: Expr) -> Tails:
@@ -217,8 +217,8 @@ ENTRIES = (
     Censored(
         name="Censored",
         meaning=(
-            "where the condition `left` or `right` holds, the quantity is at most or at least the outcome; where "
-            "`until` exceeds the outcome, it lies between the two, both included. Predictions are uncensored"
+            "where the condition `left` or `right` holds, the quantity is at most or at least the outcome; "
+            "where `until` exceeds the outcome, it lies between the two, both included"
         ),
         parameters=(
             HELD,

@@ -140,7 +140,7 @@ class Mixture(Wrapper):
 ENTRIES = (
     Mixture(
         name="Mixture",
-        meaning="sums out the dim of the weights `w`; `d` varies over that dim, or is a list with one for each",
+        meaning="sums out the dim of the weights `w`; `d` varies over it, or is a list with one for each",
         parameters=(Parameter("w", PROBABILITY, "vector"), HELD),
         own_dim="consumes",
     ),

@@ -83,8 +83,8 @@ ENTRIES = (
     Ordered(
         name="Ordered",
         meaning=(
-            "`d`, increasing along the last dim. It is normalised, by n!, only where all elements have the same "
-            "proper distribution"
+            "`d`, increasing along the last dim. It is normalised, by n!, only where all elements have the "
+            "same proper distribution"
         ),
         parameters=(HELD,),
         own_dim="joint",

@@ -20,7 +20,7 @@ from specc.ir.nodes import Expr, Number
 
 @dataclass(frozen=True, kw_only=True)
 class Series(Joint):
-    """x[t] is Normal(rho x[t - 1], sigma). A random walk has rho = 1; an AR series starts in its steady state."""
+    """x[t] is Normal(rho x[t - 1], sigma). A random walk has rho = 1; AR starts in its steady state."""
 
     def log_density(self, dist: Dist, x: Expr) -> Expr:
         steps = neighbours(own_dim(dist))

@@ -46,7 +46,7 @@ def neighbours(dim: Dim) -> Neighbours:
 
 @dataclass(frozen=True, kw_only=True)
 class Joint(Entry):
-    """A distribution over the variable's last dim. An argument that takes a number holds for all of that dim."""
+    """A distribution over the variable's last dim. An argument of one number holds for all of it."""
 
     own_dim: Literal["joint", "consumes"] | None = "joint"
 
@@ -78,7 +78,7 @@ def refuse_part_of_a_vector(dist: Dist, joint: Dims, dims: Dims, known_mask: np.
     axes = tuple(map(dims.index, joint))
     if (known.any(axis=axes) != known.all(axis=axes)).any():
         raise SpecError(
-            f"`{dist.family}` ties the fitted labels of `{joint[0].name}` together, so it has no value for a new one",
+            f"`{dist.family}` ties the labels of `{joint[0].name}` together, so it has no value for a new one",
             dist.span,
             help="predict for labels that the fit has seen, or fit again with the new ones",
         )

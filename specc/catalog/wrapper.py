@@ -33,7 +33,7 @@ class Wrapper(Entry):
         """For a wrapper that treats each number apart."""
         (part,) = dist.parts
         if catalog.entry_of(part).joint_dims(part):
-            return f"`{self.name}` needs a distribution of single numbers, but `{part.family}` is joint over a dim"
+            return f"`{self.name}` needs a distribution of single numbers, but `{part.family}` gives vectors"
         if is_categorical(part):
             return f"`{self.name}` needs a distribution of numbers, but `{part.family}` gives labels"
         return Wrapper.objection(self, dist)
