@@ -49,6 +49,11 @@ def _softplus(x: np.ndarray) -> np.ndarray:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
+def _logsumexp(x: np.ndarray, axis: int) -> np.ndarray:
+    shift = np.nan_to_num(x.max(axis=axis, keepdims=True), posinf=0, neginf=0)
+    return shift.squeeze(axis) + np.log(np.exp(x - shift).sum(axis=axis))
+
+
 def _operator(sign: str, numpy: Callable[..., np.ndarray], binding: int) -> Function:
     spelling = f"{{0}} {sign} {{1}}"
     return Function(sign, None, numpy, spelling, spelling, arity=2, binding=binding)
@@ -97,7 +102,14 @@ _ENTRIES = (
     _common("cos", "cosine, of radians"),
     _common("tan", "tangent, of radians"),
     _common("tanh", "hyperbolic tangent"),
-    _common("logaddexp", "log(exp(a) + exp(b)), without overflow", arity=2),
+    Function(
+        "logaddexp",
+        "log(exp(a) + exp(b)), without overflow",
+        np.logaddexp,
+        "logaddexp({0}, {1})",
+        "torch.logaddexp({0}, {1})",
+        arity=2,
+    ),
     _common("minimum", "the smaller of two values", arity=2),
     _common("maximum", "the larger of two values", arity=2),
     Function(
@@ -151,7 +163,14 @@ _ENTRIES = (
     _reduction("min", "smallest element", np.min, "amin"),
     _reduction("max", "largest element", np.max, "amax"),
     _reduction("prod", "product", np.prod, "prod"),
-    _reduction("logsumexp", "log(sum(exp(x))), without overflow", np.logaddexp.reduce, "logsumexp"),
+    Function(
+        "logsumexp",
+        "log(sum(exp(x))), without overflow",
+        _logsumexp,
+        "logsumexp({0}, axis={axis})",
+        "torch.logsumexp({0}, dim={axis})",
+        kind="reduce",
+    ),
     Function(
         "sd",
         "standard deviation, dividing by n - 1",

@@ -78,7 +78,7 @@ def refuse_part_of_a_vector(dist: Dist, joint: Dims, dims: Dims, known_mask: np.
     axes = tuple(map(dims.index, joint))
     if (known.any(axis=axes) != known.all(axis=axes)).any():
         raise SpecError(
-            f"`{dist.family}` ties the labels of `{joint[0].name}` together, so it has no value for a new one",
+            f"`{dist.family}` ties the labels of `{joint[0].name}` together, so it cannot add a new one",
             dist.span,
             help="predict for labels that the fit has seen, or fit again with the new ones",
         )
