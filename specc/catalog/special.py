@@ -16,17 +16,17 @@ from specc.catalog.formulas import (
     LOG_PI,
     LOG_SQRT_2PI,
     Tails,
+    equal,
     exp,
     expm1,
     from_one_tail,
     lgamma,
     log,
+    log1mexp,
     log1p,
-    log_beta,
     log_normal_cdf,
     log_rising,
     maximum,
-    minimum,
     named,
     sin,
     sqrt,
@@ -66,12 +66,17 @@ def beta_tails(first: Operand, second: Operand, log_x: Expr, log_rest: Expr) -> 
     """The regularised incomplete beta function and its complement, given log x and log(1 - x)."""
     a, b = as_expr(first), as_expr(second)
     is_lower = named("is_lower", log_x - log_rest < log((a + 1) / (b + 1)))
-    # The upper tail is the lower tail of 1 - x, with the shapes swapped. The integral runs over logit x.
-    shape = named("tail_shape", where(is_lower, a, b))
-    x = named("tail_end", exp(where(is_lower, log_x, log_rest)))
-    reach = 1 / sqrt((shape - (a + b) * x) ** 2 + (a + b) * exp(log_x + log_rest)) + 1 / shape
-    integral = _log_integral(lambda t: -shape * t - (a + b) * log1p(x * expm1(-t)), reach)
-    return from_one_tail(is_lower, a * log_x + b * log_rest - log_beta(a, b) + integral)
+    tail_shape = named("tail_shape", where(is_lower, a, b))
+    # The integrand, over logit x, can be written in (a, x) or in (b, 1 - x). Large shapes need the smaller of
+    # x and 1 - x, or it rounds away; small shapes need the tail's own end, or it overflows.
+    is_in_x = named("is_in_x", where(tail_shape > 1, log_x < log_rest, is_lower))
+    shape, x = named("shape", where(is_in_x, a, b)), named("end", exp(where(is_in_x, log_x, log_rest)))
+    sign = named("sign", 1 - 2 * equal(is_in_x, is_lower))
+    reach = 1 / sqrt((shape - (a + b) * x) ** 2 + (a + b) * exp(log_x + log_rest)) + 1 / tail_shape
+    integral = _log_integral(lambda t: shape * sign * t - (a + b) * log1p(x * expm1(sign * t)), reach)
+    smaller, larger = where(a < b, a, b), where(a < b, b, a)
+    start = a * log_x + b * log_rest + log_rising(larger, smaller) - lgamma(smaller)
+    return from_one_tail(is_lower, start + integral)
 
 
 def student_tails(nu: Expr, z: Expr) -> Tails:
@@ -86,17 +91,18 @@ def student_tails(nu: Expr, z: Expr) -> Tails:
 
 
 def skew_normal_tails(z: Expr, alpha: Expr) -> Tails:
-    """Integrates away from 0, where a large `alpha` bends the density sharply."""
+    """Integrates the thin tail at the distance of z. With the thick one, it makes up two normal tails."""
     is_lower = named("is_lower", z < 0)
     distance = named("distance", (1 - 2 * is_lower) * z)
-    slant = named("slant", (1 - 2 * is_lower) * alpha)
-    curvature = named("curvature", 1 + minimum(slant, 0) ** 2)
-    start = named("log_skew", log_normal_cdf(alpha * z))
+    slant = named("slant", where(alpha < 0, alpha, -alpha))
+    start = named("log_skew", log_normal_cdf(slant * distance))
     integral = _log_integral(
         lambda t: log_normal_cdf(slant * (distance + t)) - start - t * (distance + t / 2),
-        1 / sqrt(curvature + (curvature * distance) ** 2),
+        1 / sqrt(1 + alpha**2 + ((1 + alpha**2) * distance) ** 2),
     )
-    return from_one_tail(is_lower, LOG_2 - LOG_SQRT_2PI - z**2 / 2 + start + integral)
+    thin = named("log_thin", LOG_2 - LOG_SQRT_2PI - z**2 / 2 + start + integral)
+    both = named("log_both", LOG_2 + log_normal_cdf(-distance))
+    return from_one_tail(is_lower, where(equal(is_lower, alpha < 0), both + log1mexp(thin - both), thin))
 
 
 def log_circle_integral(kappa: Expr) -> Expr:

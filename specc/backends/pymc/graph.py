@@ -30,10 +30,12 @@ def evaluate(instance: pm.Model, sites: Mapping[str, np.ndarray]) -> float:
         warnings.simplefilter("ignore")
         model = remove_value_transforms(instance)
         mode = pytensor.compile.Mode(linker="py", optimizer=get_mode("FAST_COMPILE").provided_optimizer)
+        # NumPy sums them, since the interpreter cannot add more than 32 terms.
+        terms = pt.stack([term.sum() for term in model.logp(sum=False)])
         function = model.compile_fn(
-            rewrite_pregrad(model.logp()), inputs=model.value_vars, mode=mode, on_unused_input="ignore"
+            rewrite_pregrad(terms), inputs=model.value_vars, mode=mode, on_unused_input="ignore"
         )
-        return float(function({value.name: sites[value.name] for value in model.value_vars}))
+        return float(function({value.name: sites[value.name] for value in model.value_vars}).sum())
 
 
 def density_function(instance: pm.Model, program: Program) -> Any:
