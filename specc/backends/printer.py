@@ -148,7 +148,7 @@ class Printer:
         function = FUNCTIONS[node.function]
         spelling: str = getattr(function, self.dialect.name)
         if function.binding is None:
-            # A spelling may put an operator beside an operand, as in `({0} < {1}).double()`; sums bind tighter.
+            # Arithmetic binds tighter than the comparisons in some spellings, so it needs no brackets.
             return Code(spelling.format(*(self.tensor(each, node.dims).text for each in node.operands)))
         operands = [self.aligned(each, node.dims) for each in node.operands]
         if node.function == "**" and operands[1].number in (2, 3):

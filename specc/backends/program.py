@@ -17,6 +17,7 @@ from specc.ir.dims import Dim, Dims, without
 from specc.ir.model import Dist, Factor, Likelihood, Model, Prior
 from specc.ir.nodes import Apply, Data, Expr, Named, Number, Param, is_exactly
 from specc.ir.traverse import Rewriter, sharer, walk
+from specc.passes.substitute import prior_factor
 
 # A shared step this short is repeated; any step this long gets a line of its own.
 _SHORT, _LONG = 24, 400
@@ -50,10 +51,9 @@ def _with_formulas(model: Model, dialect: Dialect) -> Model:
         return dialect.spelling(catalog.entry_of(dist)) is not None
 
     factors = [
-        Factor(f"{prior.name}_prior", density, f"{prior.name} ~ {prior.dist.family}")
+        prior_factor(prior)
         for prior in model.priors
         if not is_native(prior.dist) and not _is_flat(prior.dist)
-        for density in [catalog.log_density(prior.dist, prior.param)]
     ]
     likelihoods = []
     for each in model.likelihoods:
@@ -62,6 +62,18 @@ def _with_formulas(model: Model, dialect: Dialect) -> Model:
         else:
             factors.append(Factor(each.name, row_density(each), f"{each.name} ~ {each.dist.family}"))
     return replace(model, likelihoods=tuple(likelihoods), factors=(*factors, *model.factors))
+
+
+def support_name(prior: Prior) -> str | None:
+    """A word for the prior's support, unless its bounds are unusual."""
+    support = catalog.support(prior.dist)
+    if support.joint is not None:
+        return support.joint
+    if support.lower is None:
+        return "real" if support.upper is None else None
+    if not is_exactly(support.lower, 0):
+        return None
+    return "positive" if support.upper is None else "unit" if is_exactly(support.upper, 1) else None
 
 
 def _is_flat(dist: Dist) -> bool:
@@ -106,10 +118,9 @@ class _Planner:
         return self.program
 
     def add_prior(self, prior: Prior) -> None:
-        support = catalog.support(prior.dist)
-        positive = self.bounded and support.lower is not None and is_exactly(support.lower, 0)
+        support = support_name(prior) if self.bounded else "real"
         sample = self.sample(prior.name, self.variables[prior.name], prior.dims, prior.dist)
-        self.program.statements.append(replace(sample, positive=positive, comment=prior.description))
+        self.program.statements.append(replace(sample, support=support, comment=prior.description))
 
     def add_likelihood(self, likelihood: Likelihood) -> None:
         observed = self.code(likelihood.value).text

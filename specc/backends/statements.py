@@ -1,6 +1,6 @@
 """The statements of a generated model, which each backend's template spells in its own way.
 
-An `identifier` is a Python name, a `site` is the name that the backend knows, and `dims` are the dims' site names.
+An `identifier` is a Python name, and a `site` the name that the backend knows. `dims` are site names too.
 """
 
 from __future__ import annotations
@@ -49,7 +49,7 @@ class Deterministic:
 class Sample:
     """A prior, or with `observed` a likelihood. The last `joint` dims are one event.
 
-    With no `call` of the backend's own class, the variable is flat (and `positive` or not), and a `Term` follows.
+    With no `call` of the backend's own class, it is flat (`positive` or not), and a `Term` holds its density.
     """
 
     kind: ClassVar[str] = "sample"
@@ -58,9 +58,15 @@ class Sample:
     dims: tuple[str, ...]
     call: str | None
     joint: int = 0
-    positive: bool = False
+    support: str | None = (
+        None  # of a prior: `real`, `positive`, `unit`, a joint one, or None for other bounds
+    )
     observed: str | None = None
     comment: str | None = None
+
+    @property
+    def positive(self) -> bool:
+        return self.support == "positive"
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def fill(template: str, **context: object) -> str:
 
 
 def render(backend: str, program: Program, *, structure_only: bool = False) -> str:
-    """The module's source. With `structure_only`, without the words and numbers that compiled code does not hold."""
+    """The module's source; with `structure_only`, less the words and numbers that compiled code lacks."""
     helpers = [
         TEMPLATES / backend / "functions" / f"{name}.py.j2"
         for name in sorted(filter(str.isidentifier, program.functions))

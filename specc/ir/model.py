@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from specc.errors import Span
 from specc.ir.dims import Dim, Dims
-from specc.ir.nodes import Expr, Named, Param
+from specc.ir.nodes import Expr, Named, Param, Weights
 from specc.ir.rows import RowSelector
 
 Rewrite = Callable[[Expr], Expr]
@@ -111,6 +112,37 @@ class Factor:
     is_jacobian: bool = False  # of a change of variables, so no part of the density as written
 
 
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A vector that the sampler sees standardised, given the blocks before it. `weights` say how.
+
+    A group effect is `value = shift + scale * standard`, where only correlated effects have a shift. A block of
+    coefficients has no `standard`, and its `scale` holds their prior sds.
+    """
+
+    name: str  # of the prior that is sampled
+    label: str  # in the user's names
+    value: Expr
+    scale: Expr
+    standard: Expr | None = None
+    shift: Expr | None = None
+    correlation: Expr | None = None
+    is_smooth: bool = False  # neighbours are tied, so only a rotation separates its elements
+    is_wide: bool = False  # too long for dense matrices of its own
+    given: tuple[str, ...] = ()
+    weights: Mapping[str, Weights] = field(default_factory=dict)
+    noise: Expr | None = None  # the likelihood's sd, where it scales what the data say
+
+    @property
+    def dim(self) -> Dim:
+        return self.value.dims[0]
+
+    def map(self, rewrite: Rewrite) -> Block:
+        nodes = {name: node for name, node in vars(self).items() if isinstance(node, Expr)}
+        changes: dict[str, Any] = {name: rewrite(node) for name, node in nodes.items()}
+        return replace(self, **changes)
+
+
 @dataclass(frozen=True)
 class Note:
     """What a pass did, in the user's names."""
@@ -134,6 +166,7 @@ class Model:
     factors: tuple[Factor, ...] = ()
     description: str | None = None
     notes: tuple[Note, ...] = ()
+    blocks: tuple[Block, ...] = ()
 
     def density_expressions(self) -> Iterator[Expr]:
         """Everything that the log density needs."""
@@ -167,6 +200,7 @@ class Model:
             deterministics=tuple(map(renamed, self.deterministics)),
             likelihoods=tuple(likelihood.map(rewrite) for likelihood in self.likelihoods),
             factors=tuple(replace(factor, value=rewrite(factor.value)) for factor in self.factors),
+            blocks=tuple(block.map(rewrite) for block in self.blocks),
         )
 
     def noting(self, stage: str, text: str) -> Model:

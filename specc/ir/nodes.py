@@ -20,13 +20,13 @@ class Expr:
 
     span: Span | None = field(default=None, kw_only=True)
     dims: Dims = field(init=False)
-    is_data: bool = field(init=False)  # true when no parameter stands beneath it
+    is_data: bool = field(init=False)  # true when no parameter and no weights stand beneath it
 
     __array_ufunc__ = None  # so that `np.float64(2) * node` reaches `__rmul__`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dims", self._infer_dims())
-        is_data = not isinstance(self, Param) and all(child.is_data for child in self.children)
+        is_data = not isinstance(self, Param | Weights) and all(child.is_data for child in self.children)
         object.__setattr__(self, "is_data", is_data)
 
     def __repr__(self) -> str:
@@ -108,6 +108,11 @@ class Data(Expr):
     def _infer_dims(self) -> Dims:
         assert self.values.shape == shape_of(self.over), (self.name, self.values.shape, self.over)
         return self.over
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Weights(Data):
+    """Data that shape the sampler's space. The executor revises them, so no pass may fold them away."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

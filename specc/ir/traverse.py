@@ -41,6 +41,9 @@ class Rewriter:
         self._rule = rule
         self._done = dict(swaps or {})
 
+    def swap(self, old: Expr, new: Expr) -> None:
+        self._done[old] = new
+
     def __call__(self, root: Expr) -> Expr:
         for node in walk([root], lambda node: node not in self._done):
             if node not in self._done:

@@ -1,1 +1,1 @@
-"""Exact rewrites of a model."""
+"""Exact rewrites: none changes the posterior of the user's variables or the marginal likelihood."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from specc.catalog.domains import Support
 from specc.catalog.formulas import exp, log, log1p, softplus
 from specc.evaluate.space import bounded
 from specc.ir import build
-from specc.ir.dims import Dim, without
+from specc.ir.dims import Dim, Dims, without
 from specc.ir.model import Dist, Factor, Model, Prior
 from specc.ir.nodes import Cholesky, Expr, Named, Number, Param, Slice, apply, is_exactly
-from specc.ir.traverse import Rewriter
-from specc.passes.substitute import Substitution, substitute
+from specc.ir.traverse import Rewriter, walk
+from specc.passes.substitute import Substitution, prior_factor, substitute
 
 FLAT = Dist("Flat")
 
@@ -50,22 +51,23 @@ def _free(model: Model, prior: Prior) -> Substitution:
     else:
         assert prior.dist.over is not None
         free, value, jacobian = _JOINT_MAPS[support.joint](name, prior, prior.dist.over, support)
-    density = catalog.log_density(prior.dist, prior.param)
-    factors = [Factor(f"{prior.name}_prior", density, f"{prior.name} ~ {prior.dist.family}")]
+    factors = [prior_factor(prior)]
     if not is_exactly(jacobian, 0):
         factors.append(Factor(f"{prior.name}_jacobian", jacobian, is_jacobian=True))
     return Substitution({prior.name: value}, (Prior(free, FLAT, span=prior.span),), tuple(factors))
 
 
-def zero_sum(name: str, prior: Prior, dim: Dim, groups: np.ndarray | None) -> tuple[Param, Expr]:
-    """A free variable, and its image on the subspace where each group sums to zero. Lengths are kept."""
+def zero_sum(
+    name: str, dims: Dims, dim: Dim, groups: np.ndarray | None, make: Callable[[Dims], Expr]
+) -> Expr:
+    """Maps a free variable from `make` onto the subspace where each group sums to zero. Lengths are kept."""
     groups = np.zeros(dim.size, dtype=np.int64) if groups is None else groups
     parts = np.unique(groups[groups >= 0])
     members = groups == parts[:, None]
     is_last = np.zeros(dim.size, dtype=bool)
     is_last[dim.size - 1 - members[:, ::-1].argmax(axis=1)] = True
     inner = Dim(f"{dim.name}_free", dim.labels[~is_last])
-    free = Param(name, (*without(prior.dims, dim), inner))
+    free = make((*without(dims, dim), inner))
     # A Householder reflection of each group, which sends its last axis to the direction of its mean.
     root = np.sqrt(members.sum(axis=1, keepdims=True))
     shares = members * np.where(is_last, 1 / root, 1 / (root + root**2))
@@ -76,15 +78,17 @@ def zero_sum(name: str, prior: Prior, dim: Dim, groups: np.ndarray | None) -> tu
     laid_out = build.take(padded, {dim_plus: build.positions(f"{name}_order", (dim,), order)})
     part = Dim.counted(f"{dim.name}_part", len(parts))
     sums = build.dot(free, build.data(f"{name}_members", (part, inner), members[:, ~is_last]), inner)
-    return free, laid_out - build.dot(sums, build.data(f"{name}_shares", (part, dim), shares), part)
+    return laid_out - build.dot(sums, build.data(f"{name}_shares", (part, dim), shares), part)
 
 
 def _zero_sum(name: str, prior: Prior, dim: Dim, support: Support) -> tuple[Param, Expr, Expr]:
-    return *zero_sum(name, prior, dim, support.groups), Number(0.0)
+    value = zero_sum(name, prior.dims, dim, support.groups, partial(Param, name))
+    (free,) = (node for node in walk([value]) if isinstance(node, Param))
+    return free, value, Number(0.0)
 
 
 def _simplex(name: str, prior: Prior, dim: Dim, support: Support) -> tuple[Param, Expr, Expr]:
-    free, scores = zero_sum(name, prior, dim, None)
+    free, scores, _ = _zero_sum(name, prior, dim, Support())
     scores = Named(scores, f"{prior.name}_score")
     logs = Named(scores - build.over("logsumexp", scores, dim), f"log_{prior.name}")
     jacobian = build.total(logs, (dim,)) + 0.5 * log(build.count(dim))
@@ -111,12 +115,12 @@ def _correlation(name: str, prior: Prior, dim: Dim, support: Support) -> tuple[P
     where = np.zeros((dim.size, dim.size))
     where[rows, columns] = np.arange(pair.size)
     below = build.data(f"{dim.name}_below", square, np.tri(dim.size, k=-1))
-    partial = Named(apply("tanh", free), f"{prior.name}_partial")
-    shrink = Named(log1p(-(partial**2)), f"{prior.name}_shrink")
+    partials = Named(apply("tanh", free), f"{prior.name}_partial")
+    shrink = Named(log1p(-(partials**2)), f"{prior.name}_shrink")
     index = {pair: build.positions(f"{dim.name}_pair_index", square, where)}
     shrinks = below * build.take(shrink, index)
     left = exp(0.5 * (build.along("cumsum", shrinks, dim.twin) - shrinks))
-    factor = (below * build.take(partial, index) + build.identity(dim)) * left
+    factor = (below * build.take(partials, index) + build.identity(dim)) * left
     lower = Named(build.spread(factor, square), f"{prior.name}{_CHOLESKY}")
     inner = Dim(f"{dim.name}_inner", dim.labels)
     left_factor = build.rename(lower, dim.twin, inner)
@@ -130,7 +134,7 @@ _JOINT_MAPS = {"zero_sum": _zero_sum, "simplex": _simplex, "ordered": _ordered, 
 
 
 def _known_cholesky(node: Expr) -> Expr:
-    """The factor of a correlation matrix that `_correlation` made from it."""
+    """For the Cholesky factor of a freed correlation matrix, the factor that it was built from."""
     if isinstance(node, Cholesky) and isinstance(matrix := node.operand, Named):
         left = next(iter(matrix.operand.children), None)
         factor = left.operand if isinstance(left, Slice) else None

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
+from specc import catalog
 from specc.ir.build import spread
-from specc.ir.model import Factor, Model, Prior
+from specc.ir.model import Block, Factor, Model, Prior
 from specc.ir.nodes import Expr, Named, Param
 from specc.ir.traverse import Rewriter, params_in
 
@@ -22,6 +23,13 @@ class Substitution:
     values: Mapping[str, Expr]
     priors: tuple[Prior, ...]
     factors: tuple[Factor, ...] = ()
+    blocks: tuple[Block, ...] = ()
+
+
+def prior_factor(prior: Prior) -> Factor:
+    """The prior's density, for when its variable is no longer sampled itself."""
+    density = catalog.log_density(prior.dist, prior.param)
+    return Factor(f"{prior.name}_prior", density, f"{prior.name} ~ {prior.dist.family}")
 
 
 def substitute(model: Model, substitutions: Sequence[Substitution]) -> Model:
@@ -40,7 +48,8 @@ def substitute(model: Model, substitutions: Sequence[Substitution]) -> Model:
         each for name, prior in old.items() for each in (new.get(name, ()) if name in values else (prior,))
     ]
     factors = (*model.factors, *(factor for each in substitutions for factor in each.factors))
-    model = replace(model, priors=tuple(priors), factors=factors).map(rewrite)
+    blocks = (*model.blocks, *(block for each in substitutions for block in each.blocks))
+    model = replace(model, priors=tuple(priors), factors=factors, blocks=blocks).map(rewrite)
     deterministics = (*defined.values(), *model.deterministics)
     return replace(model, priors=_in_order(model.priors), deterministics=deterministics)
 

@@ -1,0 +1,69 @@
+"""What `centre` and `decorrelate` share: blocks that are standardised given the blocks before them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from specc import catalog
+from specc.ir import build
+from specc.ir.dims import Dim, Dims, shape_of
+from specc.ir.model import Block, Model, Prior
+from specc.ir.nodes import Expr, Named, Weights
+from specc.ir.traverse import params_in
+from specc.passes.noncentre import shaping
+
+
+@dataclass
+class WeightSet:
+    """Makes a block's weights. They start at values that leave the block as it is."""
+
+    prefix: str
+    made: dict[str, Weights] = field(default_factory=dict)
+
+    def add(self, role: str, dims: Dims, values: ArrayLike = 0.0) -> Weights:
+        self.made[role] = Weights(f"{self.prefix}_{role}", dims, np.full(shape_of(dims), values, np.float64))
+        return self.made[role]
+
+    def offset(self, dim: Dim, given: Sequence[Block]) -> Expr:
+        """A vector that is linear in the blocks `given`."""
+        offset = self.add("offset", (dim,))
+        if not given:
+            return offset
+        if len(given) == 1:
+            column = Dim(f"{self.prefix}_given", given[0].dim.labels)
+            values = build.rename(given[0].value, given[0].dim, column)
+        else:
+            column = Dim.counted(f"{self.prefix}_given", sum(block.dim.size for block in given))
+            values = build.concat([(block.value, block.dim) for block in given], column)
+        return offset - build.dot(self.add("coupling", (dim, column)), values, column)
+
+    def gain(self, noise: Expr) -> Expr:
+        """How much more the data say at this level of noise than where the weights were measured."""
+        return Named((self.add("noise", (), 1.0) / noise) ** 2, f"{self.prefix}_gain")
+
+
+def tuned_blocks(model: Model) -> list[Block]:
+    return [block for block in model.blocks if block.weights]
+
+
+def noise_of(model: Model) -> Expr | None:
+    """The one unknown sd of the model's only likelihood, if it has one that no block depends on."""
+    if tuned := tuned_blocks(model):
+        return tuned[0].noise
+    if len(model.likelihoods) != 1:
+        return None
+    dist = model.likelihoods[0].dist
+    sigma = dist.args["sigma"] if dist.family in ("Normal", "LogNormal", "StudentT") else None
+    if sigma is None or sigma.dims or sigma.is_data:
+        return None
+    return None if shaping(model, sigma) & {block.name for block in model.blocks} else sigma
+
+
+def is_unbounded(prior: Prior) -> bool:
+    support = catalog.support(prior.dist)
+    is_free = support.lower is None and support.upper is None and support.joint is None
+    return is_free and prior.name not in params_in(*prior.dist.expressions())

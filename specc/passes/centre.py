@@ -1,0 +1,103 @@
+"""Centres each group effect as far as the data call for, group by group and draw by draw."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from specc.catalog.formulas import log, sqrt
+from specc.ir import build
+from specc.ir.dims import Dim, size_of
+from specc.ir.model import Block, Factor, Model, Prior
+from specc.ir.nodes import Named, Param
+from specc.passes.blocks import WeightSet, noise_of, tuned_blocks
+from specc.passes.constrain import FLAT
+from specc.passes.noncentre import MOST_SMOOTH
+from specc.passes.substitute import Substitution, prior_factor, substitute
+
+# The most elements, in all, of effects that get dense matrices of their own.
+_MOST_NARROW = 250
+# A wide block's coupling may have this many entries for each row of data, or this many in any case.
+_COUPLING_PER_ROW, _COUPLING_ALWAYS = 12, 20_000
+
+
+def centre_narrow(model: Model) -> Model:
+    """Samples each effect `scale * standard` as its distance from a Gaussian guess at its conditional posterior.
+
+    With `precision` and `pull` saying what the data know of an effect,
+
+        shrink = 1 / sqrt(1 + scale**2 * precision)
+        standard = shrink * (z + shrink * scale * pull)
+
+    So it is non-centred where the scale is small or the data are few, and centred where they are many. This is
+    a change of variables for any weights; the executor measures the best ones.
+
+    Effects with few elements come first, each given those before it, in the eigenvectors of its precision.
+    There the mean of a group effect, which only trades against an intercept, is non-centred by itself.
+    """
+    room, smooth_room = _MOST_NARROW, MOST_SMOOTH
+    for name, size, is_smooth in [(each.name, each.dim.size, each.is_smooth) for each in _waiting(model)]:
+        if size <= (smooth_room if is_smooth else room):
+            room, smooth_room = (room, smooth_room - size) if is_smooth else (room - size, smooth_room)
+            model = _centre(model, name, tuned_blocks(model), is_wide=False)
+    return model
+
+
+def centre_wide(model: Model) -> Model:
+    """The same for the effects that are left, element by element, given the coefficients and the narrow effects."""
+    rows = sum(size_of(likelihood.dims) for likelihood in model.likelihoods)
+    for name, size in [(each.name, each.dim.size) for each in _waiting(model)]:
+        room = max(_COUPLING_ALWAYS, _COUPLING_PER_ROW * rows) // size
+        given: list[Block] = []
+        for block in reversed([each for each in tuned_blocks(model) if not each.is_wide]):
+            if block.dim.size <= room:
+                given.insert(0, block)
+                room -= block.dim.size
+        model = _centre(model, name, given, is_wide=True)
+    return model
+
+
+def _waiting(model: Model) -> list[Block]:
+    """Shortest first: the scale of a short effect is the least certain, so the others are taken as given it."""
+    return sorted((block for block in model.blocks if not block.weights), key=lambda block: block.dim.size)
+
+
+def _centre(model: Model, name: str, given: Sequence[Block], *, is_wide: bool) -> Model:
+    (block,) = (each for each in model.blocks if each.name == name)
+    (prior,) = (each for each in model.priors if each.name == name)
+    stem, scale, noise = name.rstrip("_").removesuffix("_standard"), block.scale, noise_of(model)
+    weights = WeightSet(stem)
+    rotates = not is_wide and not scale.dims
+    axis = Dim.counted(f"{stem}_axis", block.dim.size) if rotates else block.dim
+    basis = weights.add("basis", (block.dim, axis), np.eye(axis.size)) if rotates else None
+
+    precision, pull = weights.add("precision", (axis,)), weights.offset(axis, given)
+    if block.shift is not None:
+        pull = pull - precision * (block.shift if basis is None else build.dot(block.shift, basis, block.dim))
+    reach = scale if noise is None else scale * weights.gain(noise)
+    z = Param(model.fresh(f"{stem}_z"), (axis,))
+    shrink = Named(1 / sqrt(1 + reach * scale * precision), f"{stem}_shrink")
+    standard = shrink * (z + shrink * reach * Named(pull, f"{stem}_pull"))
+
+    factors = (
+        prior_factor(prior),
+        Factor(f"{stem}_jacobian", log(shrink), is_jacobian=True),
+    )
+    tuned = replace(
+        block,
+        name=z.name,
+        is_wide=is_wide,
+        given=tuple(each.name for each in given),
+        weights=weights.made,
+        noise=noise,
+    )
+    value = standard if basis is None else build.dot(basis, standard, axis)
+    model = replace(model, blocks=tuple(each for each in model.blocks if each is not block))
+    model = substitute(
+        model, [Substitution({name: value}, (Prior(z, FLAT, span=prior.span),), factors, (tuned,))]
+    )
+    return model.noting(
+        "centre", f"`{block.label}` is centred as far as the data inform each of its elements."
+    )

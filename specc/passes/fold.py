@@ -1,0 +1,73 @@
+"""Computes what depends on data alone, and makes inputs of the spec's numbers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from specc.evaluate.expressions import Evaluator
+from specc.ir.build import data
+from specc.ir.model import Dist, Model
+from specc.ir.nodes import Apply, Data, Expr, Named, Number
+from specc.ir.traverse import Rewriter, walk
+
+
+def name_literals(model: Model) -> Model:
+    """`sigma ~ HalfNormal(2)` takes its 2 from the input `sigma_sigma`, so an edit to it compiles nothing.
+
+    An exponent stays in the code: `x ** 2` is much faster than a general power.
+    """
+
+    def named(dist: Dist, owner: str) -> Dist:
+        args = {
+            name: data(f"{owner}_{name}", (), Evaluator()(arg)[0]) if _is_literal(arg) else arg
+            for name, arg in dist.args.items()
+        }
+        return replace(dist, args=args, parts=tuple(named(part, owner) for part in dist.parts))
+
+    priors = tuple(replace(prior, dist=named(prior.dist, prior.name)) for prior in model.priors)
+    likelihoods = tuple(replace(each, dist=named(each.dist, each.name)) for each in model.likelihoods)
+    return replace(model, priors=priors, likelihoods=likelihoods).map(Rewriter(_fix_exponent))
+
+
+def fold(model: Model) -> Model:
+    """Each largest subexpression without parameters becomes one input.
+
+    b * log(x / 200)   =>   b * log_x
+    """
+    evaluate = Evaluator()
+    swaps: dict[Expr, Expr] = {}
+    for node in walk(model.expressions(), lambda node: not node.is_data):
+        if node.is_data and not isinstance(node, Data) and not _is_fixed_number(node):
+            swaps[node] = data(_name_for(node), node.dims, evaluate(node)[0])
+    return model.map(Rewriter(swaps=swaps))
+
+
+def _is_literal(node: Expr) -> bool:
+    return node.is_data and not node.dims and not _is_fixed_number(node) and not isinstance(node, Data)
+
+
+def _is_fixed_number(node: Expr) -> bool:
+    return all(
+        not each.written if isinstance(each, Number) else isinstance(each, Apply | Named)
+        for each in walk([node])
+    )
+
+
+def _fix_exponent(node: Expr) -> Expr:
+    if isinstance(node, Apply) and node.function == "**" and isinstance(power := node.operands[1], Number):
+        return node.with_children((node.operands[0], Number(power.value)))
+    return node
+
+
+def _name_for(node: Expr) -> str:
+    if isinstance(node, Named):
+        return node.name
+    names = [
+        each.name
+        for each in walk([node], lambda each: not isinstance(each, Named))
+        if isinstance(each, Data | Named)
+    ]
+    function = getattr(node, "function", "")
+    if not names:
+        return "number"
+    return f"{function}_{names[0]}" if function.isidentifier() else f"{names[0]}_term"

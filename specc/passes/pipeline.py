@@ -1,0 +1,41 @@
+"""The passes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from specc.ir.model import Model
+from specc.passes.centre import centre_narrow, centre_wide
+from specc.passes.collapse import collapse
+from specc.passes.constrain import constrain
+from specc.passes.decorrelate import decorrelate
+from specc.passes.defer import defer
+from specc.passes.fold import fold, name_literals
+from specc.passes.guard import guard
+from specc.passes.hoist import hoist
+from specc.passes.noncentre import noncentre
+
+Pass = Callable[[Model], Model]
+
+# What any kernel needs.
+PLAIN: tuple[Pass, ...] = (defer, guard, name_literals, constrain, fold)
+
+OPTIMIZING: tuple[Pass, ...] = (
+    defer,
+    guard,
+    name_literals,
+    hoist,
+    noncentre,
+    constrain,
+    centre_narrow,
+    decorrelate,
+    centre_wide,
+    collapse,
+    fold,
+)
+
+
+def rewrite(model: Model, passes: Sequence[Pass] = OPTIMIZING) -> Model:
+    for each in passes:
+        model = each(model)
+    return model
