@@ -1,0 +1,129 @@
+"""A model with its draws: what every analysis takes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from specc.errors import SpecError, did_you_mean, listing
+from specc.evaluate.density import evaluate_all
+from specc.executor.result import Result
+from specc.ir.dims import Dims, size_of
+from specc.ir.model import Model
+from specc.ir.nodes import Expr, Param
+from specc.lower import Lowered
+from specc.spec import Spec
+
+# A larger deterministic is computed on demand, unless it is kept.
+MOST_STORED_ELEMENTS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    lowered: Lowered
+    result: Result
+    keep: tuple[str, ...] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)  # of the libraries, once it has been saved
+
+    @property
+    def spec(self) -> Spec:
+        return self.lowered.spec
+
+    @property
+    def model(self) -> Model:
+        """The model as written."""
+        return self.lowered.model
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of chains, and of draws in each."""
+        return next((values.shape[:2] for values in self.result.draws.values()), (1, 1))
+
+    @property
+    def count(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @cached_property
+    def draws(self) -> dict[str, np.ndarray]:
+        """Each prior as (all draws, *dims), chain after chain: what `evaluate` takes."""
+        return {name: x.reshape(self.count, *x.shape[2:]) for name, x in self.result.draws.items()}
+
+    @cached_property
+    def stored(self) -> dict[str, Expr]:
+        """The priors and the stored deterministics, in the spec's order."""
+        return stored_variables(self.lowered, self.keep)
+
+    @cached_property
+    def posterior(self) -> dict[str, np.ndarray]:
+        """Each stored variable as (chain, draw, *dims), in the spec's order."""
+        derived = {name: node for name, node in self.stored.items() if name not in self.result.draws}
+        values = dict(zip(derived, self.evaluate(list(derived.values())), strict=True), **self.result.draws)
+        return {name: values[name] for name in self.stored}
+
+    def dims(self, name: str) -> Dims:
+        return variable(self.model, name).dims
+
+    def values(self, name: str) -> np.ndarray:
+        """Any prior or deterministic as (chain, draw, *dims). One that is not stored is computed anew."""
+        if name in self.stored:
+            return self.posterior[name]
+        return self.evaluate([variable(self.model, name)])[0]
+
+    def evaluate(self, roots: list[Expr]) -> list[np.ndarray]:
+        """Expressions of the model as (chain, draw, *dims)."""
+        return [values.reshape(*self.shape, *values.shape[1:]) for values in evaluate_all(roots, self.draws)]
+
+    @property
+    def ok(self) -> bool:
+        return self.result.diagnostics.ok
+
+    @property
+    def verdict(self) -> str:
+        """One sentence on the diagnostics, with the figures behind it."""
+        found = self.result.diagnostics
+        figures = [
+            words.format(value)
+            for words, value in (
+                ("largest R-hat {:.3f}", found.max_r_hat),
+                ("smallest bulk ESS {:,.0f}", found.min_ess_bulk),
+                ("divergences {:,}", found.divergences),
+                ("Pareto k {:.2f}", found.pareto_k),
+            )
+            if value is not None
+        ]
+        evidence = f" ({', '.join(figures)})" if figures else ""
+        if self.ok:
+            return f"The fit passed its diagnostics{evidence}."
+        return f"The fit FAILED its diagnostics{evidence}: do not rely on it."
+
+    @property
+    def warning(self) -> str | None:
+        """What any result that rests on a failed fit must carry."""
+        if self.ok:
+            return None
+        return f"the fit of `{self.spec.name}` failed its diagnostics: " + " ".join(
+            failure.rstrip(".") + "." for failure in self.result.diagnostics.failures
+        )
+
+
+def variable(model: Model, name: str) -> Expr:
+    """The prior or deterministic that a user asks for."""
+    nodes = model.variables()
+    if name not in nodes:
+        help = did_you_mean(name, nodes) or f"it has {listing((f'`{known}`' for known in nodes), most=12)}"
+        raise SpecError(f"the model has no prior or deterministic `{name}`", help=help)
+    return nodes[name]
+
+
+def stored_variables(lowered: Lowered, keep: Collection[str] = ()) -> dict[str, Expr]:
+    nodes, kept = lowered.model.variables(), {variable(lowered.model, name) for name in keep}
+    return {
+        name: node
+        for name in lowered.order
+        if isinstance(node := nodes[name], Param)
+        or size_of(node.dims) <= MOST_STORED_ELEMENTS
+        or node in kept
+    }

@@ -1,0 +1,85 @@
+"""The table of `summary.csv`: a row for each element of each stored variable."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from specc.analysis.fitted import Fitted
+from specc.executor.statistics import FIGURES, convergence, hdi
+from specc.ir.dims import Dims
+
+ESTIMATES = ("mean", "sd", "hdi_2.5%", "hdi_97.5%")
+COLUMNS = (*ESTIMATES, "mcse_mean", "ess_bulk", "ess_tail", "r_hat")
+HEADER = ("variable", *COLUMNS)
+
+_BLOCK = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    names: list[str]  # of the elements, as in `b[308, slope]`
+    columns: Mapping[str, np.ndarray]  # NaN where a figure does not apply
+    spans: Mapping[str, range]  # the rows of each variable
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """Each row, in the order of `HEADER`."""
+        return zip(self.names, *(self.columns[column].tolist() for column in COLUMNS), strict=True)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(HEADER, row, strict=True)) for row in self.rows()]
+
+
+def summarise(fitted: Fitted, variables: Iterable[str] | None = None) -> Summary:
+    """Of the given priors and deterministics; by default of the stored ones."""
+    names: list[str] = []
+    spans, parts = {}, []
+    for name in dict.fromkeys(fitted.stored if variables is None else variables):
+        dims = fitted.stored[name].dims if name in fitted.stored else fitted.dims(name)
+        start = len(names)
+        names += element_names(name, dims)
+        spans[name] = range(start, len(names))
+        parts.append(_figures(fitted, name))
+    columns = {key: np.concatenate([[], *(part[key].ravel() for part in parts)]) for key in COLUMNS}
+    return Summary(names, columns, spans)
+
+
+def element_names(name: str, dims: Dims) -> list[str]:
+    """`b[308, intercept]`, `b[308, slope]` and so on, in row-major order."""
+    if not dims:
+        return [name]
+    labels = [list(map(str, dim.labels.tolist())) for dim in dims]
+    return [f"{name}[{', '.join(each)}]" for each in itertools.product(*labels)]
+
+
+def estimates(draws: np.ndarray) -> dict[str, np.ndarray]:
+    """Each of `ESTIMATES` for draws of the shape (chain, draw, ...). A single draw has only a mean."""
+    count, shape = draws.shape[0] * draws.shape[1], draws.shape[2:]
+    if count == 1:
+        return dict.fromkeys(ESTIMATES, np.full(shape, np.nan)) | {"mean": draws[0, 0, ...]}
+    flat = draws.reshape(count, -1)
+    moments, step = np.empty((2, flat.shape[1])), max(1, _BLOCK // count)
+    with np.errstate(all="ignore"):
+        for start in range(0, flat.shape[1], step):
+            block = flat[:, start : start + step]
+            # Measured from the first draw, a constant has exactly its value and an sd of zero.
+            origin = np.nan_to_num(block[0], posinf=0, neginf=0)
+            shifted = block - origin
+            moments[:, start : start + step] = origin + shifted.mean(axis=0), shifted.std(axis=0, ddof=1)
+    return dict(zip(ESTIMATES, (*moments.reshape(2, *shape), *hdi(draws)), strict=True))
+
+
+def _figures(fitted: Fitted, name: str) -> dict[str, np.ndarray]:
+    draws = fitted.values(name)
+    figures = estimates(draws)
+    if name in fitted.result.convergence:
+        return figures | dict(fitted.result.convergence[name])
+    if fitted.result.settings.method == "nuts":
+        return figures | convergence(draws)
+    # Independent draws from an approximation would pass R-hat and ESS however poor it is.
+    unknown = dict.fromkeys(FIGURES, np.full(draws.shape[2:], np.nan))
+    return figures | unknown | {"mcse_mean": figures["sd"] / np.sqrt(fitted.count)}
