@@ -1,0 +1,149 @@
+"""A checked model with its data."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from specc import lower
+from specc.analysis.fitted import Fitted
+from specc.api.options import Options, check_size, resolve
+from specc.api.point import in_support, read_point
+from specc.api.progress import note, shown_progress
+from specc.errors import SpecError
+from specc.executor.progress import Progress
+from specc.executor.settings import Settings
+from specc.render.text import model_text
+from specc.spec import Spec, read_spec
+
+if TYPE_CHECKING:
+    import graphviz
+
+    from specc.api.fit import Fit
+
+
+def load(
+    spec: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    data: Mapping[str, Any] | None = None,
+    constants: Mapping[str, Any] | None = None,
+) -> Model:
+    """Reads and checks a spec, given as the path of a YAML file or as a dict.
+
+    `data` gives tables by name, each as a path or a pandas or polars frame. `constants` changes the spec's.
+    """
+    if not isinstance(spec, str | os.PathLike | Mapping):
+        raise SpecError(f"a spec cannot be a `{type(spec).__name__}`", help="give a path or a dict")
+    for name, given, example in (("data", data, "table: frame"), ("constants", constants, "name: 3")):
+        if given is not None and not isinstance(given, Mapping):
+            raise SpecError(f"`{name}` must be a dict", help=f"write {name}={{{example}}}")
+    parsed = read_spec(spec).with_constants(constants or {})
+    lowered = lower.load(parsed, data)
+    for message in lowered.messages:
+        note(message)
+    return Model(lowered, _files(parsed, spec, *(data or {}).values()))
+
+
+def _files(spec: Spec, *given: object) -> tuple[Path, ...]:
+    named = [spec.folder / table.file for table in spec.tables.values() if table.file]
+    return tuple(Path(each).absolute() for each in (*given, *named) if isinstance(each, str | os.PathLike))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `specc.load` gives. Where `backend` is left out, it is the spec's, or else PyMC."""
+
+    lowered: lower.Lowered
+    inputs: tuple[Path, ...] = ()  # the files that it was read from, which no output may replace
+
+    @property
+    def name(self) -> str:
+        return self.lowered.spec.name
+
+    def source(self, backend: str | None = None, *, optimize: bool = False) -> str:
+        """The text of the generated module: the model as written, or with `optimize` as specc fits it."""
+        return generate(self, self._settings(backend), optimize).source
+
+    def to_pymc(self) -> Any:
+        """An instance of the generated `pm.Model` subclass."""
+        return _backend("pymc").instantiate(self.lowered.model)
+
+    def to_pyro(self) -> Any:
+        """The generated program: `.model`, `.guide` and `.args`, for Pyro's own MCMC, SVI and Predictive."""
+        return _backend("pyro").instantiate(self.lowered.model)
+
+    def graph(self) -> graphviz.Digraph:
+        """The plate graph. It displays in a notebook, and `.pipe("png")` draws it, with no Graphviz installed."""
+        from specc.render.graph import plate_graph
+
+        return plate_graph(self.lowered)
+
+    def logp(self, values: Mapping[str, Any], backend: str | None = None) -> float:
+        """The joint log density at a value for every prior: constants included, no Jacobian."""
+        model, chosen = self.lowered.model, self._settings(backend).backend
+        point = read_point(model, values)
+        if not in_support(model, point):
+            return -math.inf
+        density = float(_backend(chosen).log_density(model, point))
+        return -math.inf if math.isnan(density) else density
+
+    def fit(self, **flags: Any) -> Fit:
+        """Fits the model. Keywords are the flags of `specc run`, as in `target_accept=0.9`, `keep=["mu"]`.
+
+        A fit that fails its diagnostics is returned all the same, with a `DiagnosticsWarning`.
+        """
+        from specc.api.fit import DiagnosticsWarning
+
+        options = resolve(self.lowered.spec.inference, flags)
+        with shown_progress(options.quiet) as progress:
+            fit = fit_model(self, options, progress)
+        if fit.fitted.warning:
+            warnings.warn(fit.fitted.warning, DiagnosticsWarning, stacklevel=2)
+        return fit
+
+    def _settings(self, backend: str | None) -> Settings:
+        return resolve(self.lowered.spec.inference, {"backend": backend}).settings
+
+    def __repr__(self) -> str:
+        return model_text(self.lowered)
+
+    def _repr_html_(self) -> str:
+        from specc.render.notebook import model_html
+
+        return model_html(self.lowered)
+
+
+def generate(model: Model, settings: Settings, optimize: bool) -> Any:
+    """The backend's `Module` for the model as written, or as the passes leave it."""
+    chosen = model.lowered.model
+    if optimize:
+        from specc.executor.prepare import prepare
+
+        chosen = prepare(chosen, replace(settings, optimize=True, seed=settings.seed or 0)).model
+    return _backend(settings.backend).generate(chosen)
+
+
+def fit_model(model: Model, options: Options, progress: Progress) -> Fit:
+    started = time.perf_counter()
+    check_size(model.lowered, options)
+    if options.sweep:
+        progress.say(f"this is one fit, at the constants' present values, not the sweep `{options.sweep}`")
+
+    from specc.api.fit import Fit
+    from specc.executor.fit import fit
+
+    result = fit(model.lowered.model, options.settings, progress)
+    result = replace(result, seconds={**result.seconds, "total": time.perf_counter() - started})
+    return Fit(Fitted(model.lowered, result, options.keep), model.inputs, options.plots)
+
+
+def _backend(name: Any) -> Any:
+    from specc import backends
+
+    return backends.get(name)

@@ -1,0 +1,144 @@
+"""The flags of a fit: given, or else from the spec's `inference`, or else by default."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from specc.analysis.fitted import stored_variables
+from specc.errors import Problem, Source, SpecError, did_you_mean, listing
+from specc.executor.settings import Settings
+from specc.ir.dims import size_of
+from specc.lower import Lowered
+from specc.spec import Inference
+from specc.spec import document as yaml
+from specc.spec.fields import to_number
+from specc.spec.validate import Findings, written_keys
+
+MOST_CHAINS = 1_000
+MOST_GIGABYTES = 8  # for the draws; the environment variable below changes it
+MEMORY_VARIABLE = "SPECC_MAX_MEMORY_GB"
+
+_METHODS = {
+    "chains": ("nuts",),
+    "tune": ("nuts",),
+    "target_accept": ("nuts",),
+    "draws": ("nuts", "svi", "laplace"),
+    "guide": ("svi",),
+    "steps": ("svi",),
+    "learning_rate": ("svi",),
+}
+_PYRO_ONLY = {"device": "cuda", "guide": "lowrank"}
+
+Spelling = Callable[[str, object], str]
+
+
+@dataclass(frozen=True)
+class Options:
+    settings: Settings
+    keep: tuple[str, ...] = ()
+    plots: bool = True
+    quiet: bool = False
+    sweep: str | None = None
+
+
+def as_keyword(name: str, value: object = None) -> str:
+    return f"`{name}`" if value is None else f"`{name}={value!r}`"
+
+
+def as_flag(name: str, value: object = None) -> str:
+    return f"`--{name.replace('_', '-')}{'' if value is None else f' {value}'}`"
+
+
+def resolve(inference: Inference, flags: Mapping[str, Any], spell: Spelling = as_keyword) -> Options:
+    """Flags that are None count as not given. `spell` says how errors write a flag."""
+    given = validated(flags, spell)
+    chosen = inference.settings() | given
+    method, backend = chosen.get("method", Settings.method), chosen.get("backend", Settings.backend)
+    problems = []
+    for name, methods in _METHODS.items():
+        # A spec may hold defaults for several methods.
+        if method not in methods and chosen.pop(name, None) is not None and name in given:
+            help = f"leave it out, or pass {' or '.join(spell('method', each) for each in methods)}"
+            problems.append(
+                Problem(f"{spell(name, None)} does not apply to the method `{method}`", help=help)
+            )
+    for name, value in _PYRO_ONLY.items():
+        if backend != "pyro" and chosen.get(name) == value:
+            del chosen[name]
+            if name in given or "backend" not in given:
+                place = None if name in given else inference.spans.get(name)
+                help = f"leave it out, or pass {spell('backend', 'pyro')}"
+                problems.append(Problem(f"{spell(name, value)} needs the Pyro backend", place, help))
+    if problems:
+        raise SpecError.of(problems)
+    known = {field.name: chosen[field.name] for field in fields(Settings) if field.name in chosen}
+    settings = Settings(**known, optimize=not chosen.get("no_optimize"))
+    keep, quiet = chosen.get("keep", ()), chosen.get("quiet", False)
+    return Options(settings, keep, not chosen.get("no_plots"), quiet, chosen.get("sweep"))
+
+
+def validated(flags: Mapping[str, Any], spell: Spelling = as_keyword) -> dict[str, Any]:
+    """The flags that are given, read by the same rules as the spec's `inference` section."""
+    keys, given, problems = written_keys(Inference), {}, []
+    for name, value in flags.items():
+        if name not in keys:
+            problems.append(
+                Problem(f"{spell(name, None)} is not an option of a fit", help=_instead(name, keys))
+            )
+        elif value is not None:
+            findings = Findings()
+            read = findings.validate(Inference, {name: _node(value)})
+            given[name] = getattr(read, name, None)
+            for each in findings.problems:
+                help = None if (each.help or "").endswith(" here") else each.help
+                problems.append(
+                    Problem(f"{spell(name, None)}: {each.message}", help=help or _meaning(keys[name]))
+                )
+    if problems:
+        raise SpecError.of(problems)
+    return given
+
+
+def check_size(lowered: Lowered, options: Options) -> None:
+    """Refuses a fit whose draws would not fit in memory, before any work is done."""
+    settings = options.settings
+    if settings.chains > MOST_CHAINS:
+        message = f"{settings.chains:,} chains are more than the limit of {MOST_CHAINS:,}"
+        raise SpecError(message, help="run fewer chains with more draws")
+    sizes = {name: size_of(node.dims) for name, node in stored_variables(lowered, options.keep).items()}
+    count = 1 if settings.method == "map" else settings.chains * (settings.draws or 1_000)
+    # The sampler holds the priors once more, on its own scale, beside its statistics.
+    numbers = sum(sizes.values()) + sum(sizes[prior.name] for prior in lowered.model.priors) + 16
+    needed, limit = (
+        8 * count * numbers // 10**6,
+        to_number(os.environ.get(MEMORY_VARIABLE, "")) or MOST_GIGABYTES,
+    )
+    if needed > 1_000 * limit:
+        largest = max(sizes, key=sizes.__getitem__, default="")
+        raise SpecError(
+            f"{count:,} draws of {sum(sizes.values()):,} values need {needed / 1_000:,.1f} GB of memory, "
+            f"over the limit of {limit:g} GB",
+            help=f"take fewer draws or store less (the largest variable is `{largest}`), "
+            f"or set {MEMORY_VARIABLE} higher",
+        )
+
+
+def _node(value: Any) -> yaml.Node:
+    """A value as if it were typed in a spec."""
+    document = yaml.Document(Source("", ""))
+    if isinstance(value, list | tuple | set):
+        return yaml.Sequence(document, 0, 0, tuple(map(_node, value)))
+    return yaml.Scalar(document, 0, 0, str(value), '"')
+
+
+def _meaning(description: str) -> str:
+    return f"it sets: {description[0].lower()}{description[1:].rstrip('.')}"
+
+
+def _instead(name: str, keys: Mapping[str, str]) -> str:
+    if name in ("out", "force"):
+        return "save the fit afterwards: fit.save(folder, force=...)"
+    return did_you_mean(name, keys) or f"it takes {listing((f'`{key}`' for key in keys), most=20)}"

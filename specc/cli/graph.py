@@ -1,0 +1,51 @@
+"""`specc graph`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from specc.cli import shared
+
+if TYPE_CHECKING:
+    from specc.api.model import Model
+
+
+@click.command("graph")
+@shared.takes_spec
+@click.option(
+    "-o",
+    "--out",
+    type=shared.PATH,
+    metavar="FILE",
+    default="model.png",
+    help="A .png, .svg, .pdf or .dot file, or - to print DOT. Default: model.png.",
+)
+@shared.force_option
+@shared.json_option
+def command(model: Model, out: Path, force: bool, as_json: bool) -> None:
+    """Draw the model as a plate diagram.
+
+    \b
+    Examples:
+      specc graph model.yaml
+      specc graph model.yaml -o figure1.pdf
+    """
+    from specc.errors import SpecError
+    from specc.render.graph import FORMATS, plate_graph
+    from specc.runs.files import output_file
+
+    graph, printed = plate_graph(model.lowered), str(out) == "-"
+    if not printed:
+        format = out.suffix.lower().lstrip(".")
+        if format not in FORMATS:
+            raise SpecError(f"`{out}` names no format of a graph", help="end it in .png, .svg, .pdf or .dot")
+        with output_file(out, force=True, inputs=model.inputs) as path:
+            path.write_bytes(graph.picture(format))
+        shared.say_written(out)
+    if as_json:
+        shared.print_json({"file": None if printed else out, "dot": graph.source})
+    elif printed:
+        click.echo(graph.source, nl=False)

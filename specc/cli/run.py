@@ -1,0 +1,93 @@
+"""`specc run`."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from specc.cli import shared
+from specc.cli.failures import DONE, FAILED_DIAGNOSTICS
+
+if TYPE_CHECKING:
+    from specc.api.fit import Fit
+    from specc.api.model import Model
+
+
+class _Timed(click.Command):
+    """Notes when the command began, which is before the spec is loaded."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        ctx.params["started"] = time.perf_counter()
+        return super().invoke(ctx)
+
+
+@click.command("run", _Timed)
+@shared.takes_spec
+@shared.backend_option
+@click.option("--method", type=shared.Choices("nuts", "svi", "laplace", "map"), help="Default: nuts.")
+@click.option("--chains", metavar="N", help="NUTS: the number of chains. Default: 4.")
+@click.option("--draws", metavar="N", help="Draws kept from each chain. Default: 1000.")
+@click.option("--tune", metavar="N", help="NUTS: tuning steps of each chain. Default: chosen.")
+@click.option("--target-accept", metavar="P", help="NUTS: the acceptance rate to aim for. Default: chosen.")
+@click.option("--cores", metavar="N", help="Default: all. The draws do not depend on it.")
+@click.option(
+    "--guide",
+    type=shared.Choices("meanfield", "fullrank", "lowrank"),
+    help="SVI: the variational family. Default: fullrank, unless the model is large.",
+)
+@click.option("--steps", metavar="N", help="SVI: optimisation steps. Default: until converged.")
+@click.option("--learning-rate", metavar="X", help="SVI: the step size. Default: chosen.")
+@shared.seed_option
+@click.option("--device", type=shared.Choices("cpu", "cuda"), help="Where Pyro runs. Default: cpu.")
+@click.option("-o", "--out", type=shared.PATH, metavar="DIR", help="Default: runs/NAME-001, the next free.")
+@shared.force_option
+@click.option("--keep", metavar="NAME", multiple=True, help="Store this large deterministic. Repeatable.")
+@click.option("--no-optimize", is_flag=True, default=None, help="Fit the model as written, without rewrites.")
+@click.option("--no-plots", is_flag=True, default=None, help="Draw no pictures.")
+@shared.quiet_option
+@shared.json_option
+def command(model: Model, out: Path | None, force: bool, as_json: bool, started: float, **flags: Any) -> int:
+    """Fit a model, print its summary and save the run.
+
+    A flag overrides the spec's `inference` section.
+
+    \b
+    Examples:
+      specc run model.yaml
+      specc run model.yaml --draws 2000 --seed 1 --out runs/final
+      specc run model.yaml --backend pyro --method svi
+    """
+    from specc.api.model import fit_model
+    from specc.api.options import as_flag, resolve
+    from specc.api.progress import shown_progress
+    from specc.runs import Destination, save_run
+
+    options = resolve(model.lowered.spec.inference, flags | {"keep": flags["keep"] or None}, as_flag)
+    destination = Destination.of(out, model.name, force, model.inputs)
+    destination.check(model.lowered.tables)
+    with shown_progress(options.quiet) as progress:
+        fit = fit_model(model, options, progress)
+        folder = save_run(
+            fit.fitted,
+            destination,
+            summary=fit.table,
+            plots=options.plots,
+            started=started,
+            progress=progress,
+        )
+    _print(fit, folder, as_json)
+    return DONE if fit.fitted.ok else FAILED_DIAGNOSTICS
+
+
+def _print(fit: Fit, folder: Path, as_json: bool) -> None:
+    from specc.render.text import fit_text
+    from specc.runs.record import describe
+
+    if as_json:
+        results = describe(fit.fitted) | {"summary": fit.table.records()}
+        shared.print_json({"ok": fit.fitted.ok, "folder": folder} | results)
+    else:
+        click.echo(fit_text(fit.fitted, fit.table, f"Saved in {folder}"))

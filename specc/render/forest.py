@@ -1,0 +1,171 @@
+"""`forest.png`: means with 50% and 95% intervals, in a panel with its own scale for each variable."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from specc.analysis.fitted import Fitted
+from specc.analysis.summary import Summary
+from specc.errors import listing
+from specc.executor.statistics import hdi
+from specc.render.style import BLUE, GREY, INK, PALE_BLUE, RED, picture, styled_figure
+from specc.render.text import printable
+
+_MOST_PANELS = 24
+_MOST_LABELLED_ROWS = 50
+_MOST_DRAWN_ROWS = 1_000
+_WIDEST_SHARED_SCALE = 40  # scalars share a panel while it is no wider than so many of its narrowest interval
+
+# In inches.
+_ROW, _DENSE_HEIGHT, _ABOVE, _BELOW = 0.19, 2.8, 0.3, 0.42
+_AXES_WIDTH, _GAP, _HEAD, _COLUMN_HEIGHT = 3.6, 0.35, 0.65, 9
+
+
+@dataclass(frozen=True, eq=False)
+class _Panel:
+    title: str
+    labels: list[str]
+    values: np.ndarray  # a row for each element: the mean, the 95% interval and the 50% interval
+
+    @property
+    def dense(self) -> bool:
+        return len(self.labels) > _MOST_LABELLED_ROWS
+
+    @property
+    def height(self) -> float:
+        return _ABOVE + (_DENSE_HEIGHT if self.dense else _ROW * (len(self.labels) + 0.6)) + _BELOW
+
+    @property
+    def ticks(self) -> list[int]:
+        count = len(self.labels)
+        return np.linspace(0, count - 1, 12 if self.dense else count).round().astype(int).tolist()
+
+    @property
+    def margin(self) -> float:
+        """Room for the labels, of which East Asian characters take twice as much."""
+        longest = max(sum(1 + (ord(letter) > 0x2E7F) for letter in self.labels[at]) for at in self.ticks)
+        return 0.3 + 0.078 * longest
+
+
+def forest_plot(fitted: Fitted, summary: Summary, format: str = "png") -> bytes:
+    """The priors, and the deterministics that are not one value for each observation."""
+    panels, left_out = _panels(fitted, summary)
+    columns = _columns(panels)
+    margins = [max((panel.margin for panel in column), default=0) for column in columns]
+    width = max(sum(margins) + len(columns) * (_AXES_WIDTH + _GAP), 6)
+    height = _HEAD + max(sum(panel.height for panel in column) for column in columns) + 0.3 * bool(left_out)
+    with styled_figure(width, height) as figure:
+        left = 0.0
+        for column, margin in zip(columns, margins, strict=True):
+            top, inner = height - _HEAD, width - margin - _GAP if len(columns) == 1 else _AXES_WIDTH
+            for panel in column:
+                top -= panel.height
+                box = np.array([left + margin, top + _BELOW, inner, panel.height - _ABOVE - _BELOW])
+                _draw(figure.add_axes(tuple(box / [width, height, width, height])), panel)
+            left += margin + _AXES_WIDTH + _GAP
+        _annotate(figure, fitted, left_out)
+        return picture(figure, format)
+
+
+def _panels(fitted: Fitted, summary: Summary) -> tuple[list[_Panel], list[str]]:
+    """The panels, and the variables for which there is no room."""
+    observations = {likelihood.dims[0] for likelihood in fitted.model.likelihoods}
+    priors = [name for name in summary.spans if name in fitted.result.draws]
+    derived = [
+        name
+        for name, node in fitted.stored.items()
+        if name not in fitted.result.draws and not node.is_data and observations.isdisjoint(node.dims)
+    ]
+    names, panels = priors + derived, list[_Panel]()
+    for index, name in enumerate(names):
+        panel = _panel(fitted, summary, name)
+        shared = (at for at, other in enumerate(panels) if _can_share(other, panel))
+        if (at := next(shared, None)) is not None:
+            panels[at] = _Panel(
+                "", panels[at].labels + panel.labels, np.vstack([panels[at].values, panel.values])
+            )
+        elif len(panels) == _MOST_PANELS:
+            return panels, names[index:]
+        elif panel.labels:
+            panels.append(panel)
+    return panels, []
+
+
+def _panel(fitted: Fitted, summary: Summary, name: str) -> _Panel:
+    span, title = summary.spans[name], printable(name, 30)
+    chosen, means = np.arange(len(span)), summary.columns["mean"][span.start : span.stop]
+    if len(span) > _MOST_LABELLED_ROWS:
+        # More rows than pixels would show nothing more.
+        ranks = np.linspace(0, len(span) - 1, min(len(span), _MOST_DRAWN_ROWS)).round().astype(int)
+        chosen = np.argsort(-means)[ranks]
+        title += f": {len(chosen):,}{f' of {len(span):,}' * (len(chosen) < len(span))} elements, by mean"
+    rows = span.start + chosen
+    draws = fitted.values(name).reshape(*fitted.shape, -1)[..., chosen]
+    wide = [summary.columns[key][rows] for key in ("mean", "hdi_2.5%", "hdi_97.5%")]
+    values = np.column_stack([*wide, *hdi(draws, 0.5)])
+    values[~np.isfinite(values)] = np.nan
+    if not fitted.stored[name].dims:
+        return _Panel("", [title], values)
+    return _Panel(title, [printable(summary.names[row][len(name) + 1 : -1], 30) for row in rows], values)
+
+
+def _can_share(first: _Panel, second: _Panel) -> bool:
+    if first.title or second.title or len(first.labels) >= _MOST_LABELLED_ROWS:
+        return False
+    values = np.vstack([first.values, second.values])
+    low, high = values[:, 1], values[:, 2]
+    return not high.max() - low.min() > _WIDEST_SHARED_SCALE * (high - low).min()
+
+
+def _columns(panels: list[_Panel]) -> list[list[_Panel]]:
+    """The panels in order, in up to four columns of about equal height."""
+    total = sum(panel.height for panel in panels)
+    count = min(4, max(1, math.ceil(total / _COLUMN_HEIGHT)))
+    columns: list[list[_Panel]] = [[] for _ in range(count)]
+    above = 0.0
+    for panel in panels:
+        columns[int(count * (above + panel.height / 2) / total)].append(panel)
+        above += panel.height
+    return [column for column in columns if column] or [[]]
+
+
+def _draw(axes: Any, panel: _Panel) -> None:
+    mean, low, high, inner_low, inner_high = panel.values.T
+    rows = np.arange(len(mean))
+    if panel.dense:
+        thickness = max(0.7, 0.6 * 72 * _DENSE_HEIGHT / len(rows))
+        axes.hlines(rows, low, high, color=PALE_BLUE, linewidth=thickness)
+        axes.hlines(rows, inner_low, inner_high, color=BLUE, linewidth=thickness)
+        axes.plot(mean, rows, "o", color=INK, markersize=1.2)
+    else:
+        axes.hlines(rows, low, high, color=BLUE, linewidth=1.1)
+        axes.hlines(rows, inner_low, inner_high, color=BLUE, linewidth=3.6)
+        axes.plot(mean, rows, "o", color=INK, markerfacecolor="white", markersize=4.5)
+    left, right = axes.get_xlim()
+    if left < 0 < right:
+        axes.axvline(0, color=GREY, linewidth=0.7, linestyle=":", zorder=0)
+    pad = 0.02 * len(rows) if panel.dense else 0.8
+    axes.set_ylim(len(rows) - 1 + pad, -pad)
+    axes.set_yticks(panel.ticks, [panel.labels[at] for at in panel.ticks])
+    axes.tick_params(axis="y", length=2 * panel.dense)
+    axes.locator_params(axis="x", nbins=5)
+    axes.spines["left"].set_visible(False)
+    axes.set_title(panel.title, y=1, pad=4)  # A given `y` spares matplotlib a costly search for one.
+
+
+def _annotate(figure: Any, fitted: Fitted, left_out: list[str]) -> None:
+    height = figure.get_figheight()
+    key = "Posterior modes" if fitted.count == 1 else "Means, with 50% and 95% highest-density intervals"
+    inches = {"transform": figure.dpi_scale_trans}
+    figure.text(0.15, height - 0.27, printable(fitted.spec.name, 50), size=12, weight="bold", **inches)
+    if fitted.ok:
+        figure.text(0.15, height - 0.48, key, color="#555555", **inches)
+    else:
+        figure.text(0.15, height - 0.48, f"{key}. The fit failed its diagnostics.", color=RED, **inches)
+    if left_out:
+        names = listing(printable(name, 20) for name in left_out)
+        figure.text(0.15, 0.12, f"Not shown: {names}. See summary.csv.", color="#555555", **inches)

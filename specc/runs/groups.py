@@ -1,0 +1,98 @@
+"""A fit as ArviZ's groups, under names that netCDF and xarray can hold.
+
+A character that netCDF forbids, and `%` itself, is written as in a URL: `a/b` is `a%2Fb`. Where a name is taken,
+a variable gets the suffix `%var` and a dim `%dim`; `chain` and `draw` choose first, then variables, then dims.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+import numpy as np
+
+from specc.analysis.fitted import Fitted
+from specc.evaluate.expressions import Evaluator
+from specc.ir.dims import Dim, Dims, union
+from specc.ir.model import Likelihood
+
+VARIABLE_SUFFIX, DIM_SUFFIX = "%var", "%dim"
+_FORBIDDEN = re.compile(r"[%/\x00-\x1f\x7f]|\A[^\w\x80-\U0010ffff]| \Z")
+
+Spelling = Callable[[str], str]
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The arguments of an `xarray.Dataset`."""
+
+    variables: Mapping[str, tuple[tuple[str, ...], np.ndarray]]
+    coords: Mapping[str, np.ndarray]
+
+
+def escape(name: str) -> str:
+    return _FORBIDDEN.sub(lambda match: f"%{ord(match[0]):02X}", name)
+
+
+def as_typed(name: str) -> str:
+    """The user's spelling of a variable or dim in a netCDF file."""
+    return unquote(re.sub(f"({VARIABLE_SUFFIX}|{DIM_SUFFIX})+$", "", name))
+
+
+def groups_of(fitted: Fitted) -> dict[str, Group]:
+    stats = {name: ((), values) for name, values in fitted.result.sample_stats.items()}
+    observed = {each.name: (each.dims, _observed(fitted, each)) for each in fitted.model.likelihoods}
+    posterior = {name: (node.dims, fitted.posterior[name]) for name, node in fitted.stored.items()}
+    groups = {
+        "posterior": group(posterior, fitted.shape),
+        "sample_stats": group(stats, fitted.shape),
+        "observed_data": group(observed),
+    }
+    return {name: each for name, each in groups.items() if each.variables}
+
+
+def group(
+    arrays: Mapping[str, tuple[Dims, np.ndarray]], shape: tuple[int, ...] = (), spell: Spelling = escape
+) -> Group:
+    """Arrays over their dims, after a chain and a draw axis if `shape` gives those sizes."""
+    coords = {name: np.arange(size) for name, size in zip(("chain", "draw"), shape, strict=False)}
+    leading, taken = tuple(coords), {"chain", "draw"}
+
+    def claim(name: str, suffix: str) -> str:
+        name = spell(name)
+        while name in taken:
+            name += suffix
+        taken.add(name)
+        return name
+
+    names = {name: claim(name, VARIABLE_SUFFIX) for name in arrays}
+    axes: dict[Dim, str] = {
+        dim: claim(dim.name, DIM_SUFFIX) for dim in union(dims for dims, _ in arrays.values())
+    }
+    variables = {
+        names[name]: ((*leading, *(axes[dim] for dim in dims)), values)
+        for name, (dims, values) in arrays.items()
+    }
+    return Group(variables, coords | {name: dim.labels for dim, name in axes.items()})
+
+
+def _observed(fitted: Fitted, likelihood: Likelihood) -> np.ndarray:
+    """The outcome in the user's labels; empty in the rows that were left out or imputed."""
+    first_draw = {name: values[:1] for name, values in fitted.draws.items()}
+    values = Evaluator(first_draw)(likelihood.value)[0]
+    seen = np.zeros(len(values), dtype=bool)
+    seen[slice(None) if likelihood.rows is None else likelihood.rows] = True
+    if likelihood.name in fitted.lowered.imputed:
+        seen[fitted.lowered.imputed[likelihood.name].rows] = False
+    known = values[seen]
+    if likelihood.categories is not None:
+        known = likelihood.categories.labels[known.astype(np.int64)]
+    if seen.all():
+        return known
+    shown = (
+        np.full(values.shape, "", dtype=object) if known.dtype == object else np.full(values.shape, np.nan)
+    )
+    shown[seen] = known
+    return shown
