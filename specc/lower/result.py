@@ -58,6 +58,7 @@ class Rows:
 
     dim: Dim
     kept: np.ndarray
+    passed: np.ndarray  # the rows that meet `where`, so also those that `missing: drop` removes
     asked: np.ndarray
     given: np.ndarray
 
@@ -79,7 +80,11 @@ class Fitted:
 
 @dataclass(frozen=True, eq=False)
 class Lag:
-    """`node` holds the outcome of that likelihood at the positions `rows`; -1 where there is no such row."""
+    """`node` holds the outcome of that likelihood at the positions `rows`; -1 where there is no such row.
+
+    A category stands there as the number that its label spells. In prediction, `node` is the only way in which
+    the model reads those values, and it is NaN where they are unknown: draws are fed forward through it.
+    """
 
     outcome: str
     node: Data

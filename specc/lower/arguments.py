@@ -1,0 +1,90 @@
+"""Matching the arguments of a call with the parameters of one of its forms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from specc.catalog.entry import Parameter
+from specc.errors import SpecError, did_you_mean
+from specc.lower.problems import counted, quoted
+from specc.spec import syntax
+
+Form = Sequence[Parameter]
+Bound = dict[str, syntax.Expr]
+
+# What other libraries call the arguments; only for "did you mean".
+_ELSEWHERE = {
+    "mu": ("mean", "loc", "lam", "lambda", "rate"),
+    "sigma": ("sd", "scale", "std", "beta", "b"),
+    "nu": ("df",),
+    "p": ("prob", "probs"),
+    "logit": ("logit_p", "logits"),
+    "n": ("trials", "size", "total_count"),
+    "rate": ("lam", "lambda", "beta"),
+    "shape": ("alpha", "concentration"),
+    "a": ("alpha", "concentration"),
+    "b": ("beta",),
+    "lower": ("low", "lb", "min"),
+    "upper": ("high", "ub", "max"),
+    "cuts": ("cutpoints",),
+    "dim": ("axis",),
+}
+
+
+def form(*names: str) -> tuple[Parameter, ...]:
+    """Parameters in short: `k?` is optional, and `by=` must be named."""
+    return tuple(Parameter(name.rstrip("=?"), by_name="=" in name, optional="?" in name) for name in names)
+
+
+def signature(name: str, parameters: Form) -> str:
+    return f"{name}({', '.join(each.name + '=' * each.by_name for each in parameters)})"
+
+
+def bind(call: syntax.Call, parameters: Form) -> Bound:
+    return bind_any(call, [parameters])[1]
+
+
+def bind_any(call: syntax.Call, forms: Sequence[Form]) -> tuple[int, Bound]:
+    """The first form that fits, and the arguments by name, in its order."""
+    named = {keyword.name.name: keyword.value for keyword in call.keywords}
+    for place, parameters in enumerate(forms):
+        given = dict(zip(_positional(parameters), call.args, strict=False))
+        if len(given) < len(call.args) or given.keys() & named.keys():
+            continue
+        given |= named
+        if not _lacking(parameters, given) and given.keys() <= {each.name for each in parameters}:
+            return place, {each.name: given[each.name] for each in parameters if each.name in given}
+    raise _mismatch(call, forms)
+
+
+def _positional(parameters: Form) -> list[str]:
+    return [each.name for each in parameters if not each.by_name]
+
+
+def _lacking(parameters: Form, given: Bound) -> list[str]:
+    return [each.name for each in parameters if not each.optional and each.name not in given]
+
+
+def _mismatch(call: syntax.Call, forms: Sequence[Form]) -> SpecError:
+    name = call.function.name
+    help = f"write {' or '.join(signature(name, parameters) for parameters in forms)}"
+    known = list(dict.fromkeys(each.name for parameters in forms for each in parameters))
+    named = {keyword.name.name: keyword.value for keyword in call.keywords}
+    for keyword in call.keywords:
+        if (given := keyword.name.name) not in known:
+            usual = [f"did you mean `{each}`?" for each in known if given in _ELSEWHERE.get(each, ())]
+            close = next(iter(usual), None) or did_you_mean(given, known)
+            return SpecError(f"`{name}` has no argument `{given}`", keyword.name.span, close or help)
+    fitting = [each for each in forms if named.keys() <= {parameter.name for parameter in each}]
+    if not fitting:
+        return SpecError(f"`{name}` has no form with both {quoted(named)}", call.span, help)
+    positional = _positional(fitting[0])
+    if len(call.args) > len(positional):
+        message = (
+            f"`{name}` takes {counted(len(positional), 'argument')} by position, but has {len(call.args)}"
+        )
+        return SpecError(message, call.args[len(positional)].span, help)
+    by_position = dict(zip(positional, call.args, strict=False))
+    if twice := [each for each in by_position if each in named]:
+        return SpecError(f"`{name}` is given {quoted(twice)} twice", call.span, help)
+    return SpecError(f"`{name}` needs {quoted(_lacking(fitting[0], by_position | named))}", call.span, help)

@@ -1,0 +1,78 @@
+"""Values that are read as numbers or as labels, as their use decides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from specc.data import Labels, label_numbers
+from specc.data.labels import spell_number
+from specc.ir import build
+from specc.ir.dims import Dim, Dims
+from specc.ir.nodes import Data, Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A column, a quoted label, a dim's labels, or a look-up in one of those."""
+
+    name: str
+    dims: Dims
+    read_labels: Callable[[], Labels]  # in row-major order
+    read_numbers: Callable[[], Expr] | None = None  # None: they can only be labels
+    holds_numbers: Callable[[], bool] = lambda: False
+    excused: bool = False  # whether a row that has no label just leaves the likelihood
+
+    @cached_property
+    def labels(self) -> Labels:
+        return self.read_labels()
+
+    @cached_property
+    def numbers(self) -> Expr:
+        assert self.read_numbers is not None
+        return self.read_numbers()
+
+    @property
+    def codes(self) -> np.ndarray:
+        return self.labels.codes.reshape([dim.size for dim in self.dims])
+
+
+Value = Expr | Cells
+
+
+def is_text(value: Value) -> bool:
+    return isinstance(value, Cells) and not value.holds_numbers()
+
+
+def labels_of_numbers(values: np.ndarray) -> Labels:
+    distinct, codes = np.unique(values.ravel(), return_inverse=True)
+    return Labels(codes, tuple(map(str, distinct))).respell(map(spell_number, distinct.tolist()))
+
+
+def labels_at(labels: Labels, places: np.ndarray) -> Labels:
+    """The labels at `places`, and none where a place is -1."""
+    codes = np.append(labels.codes, -1)[places.ravel()]
+    return Labels(codes, labels.distinct).take(slice(None))
+
+
+def text_cells(label: str) -> Cells:
+    return Cells(label, (), lambda: Labels.of([label]))
+
+
+def number_cells(data: Data) -> Cells:
+    return Cells(data.name, data.dims, lambda: labels_of_numbers(data.values), lambda: data, lambda: True)
+
+
+def dim_cells(dim: Dim) -> Cells:
+    """A dim as a value: its labels."""
+
+    def labels() -> Labels:
+        return Labels(np.arange(dim.size), tuple(map(str, dim.labels.tolist())))
+
+    values = label_numbers(dim.labels)
+    if values is None:
+        return Cells(dim.name, (dim,), labels)
+    return Cells(dim.name, (dim,), labels, lambda: build.data(dim.name, (dim,), values), lambda: True)

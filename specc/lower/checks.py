@@ -1,0 +1,170 @@
+"""Checks on a lowered value: its dims against its variable's, and known numbers against what is allowed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from specc import catalog
+from specc.catalog.domains import Condition, Domain
+from specc.data import positions
+from specc.errors import DataError, Span, SpecError
+from specc.evaluate.expressions import constant
+from specc.ir.dims import Dim, Dims, align, union
+from specc.ir.model import Dist
+from specc.ir.nodes import Data, Expr
+from specc.lower.context import Context
+from specc.lower.flaws import Marks, within
+from specc.lower.problems import dim_names, shown
+from specc.lower.site import Site
+from specc.spec import syntax
+
+
+@dataclass(frozen=True)
+class Target:
+    """The variable that is being defined. Its arguments may also have the `consumed` dims."""
+
+    name: str
+    dims: Dims
+    is_outcome: bool = False
+    consumed: Dims = ()
+
+
+def check_dims(site: Site, dims: Dims, node: syntax.Node, target: Target) -> None:
+    """Refuses a dim that the variable lacks, pointing at the name that brings it in."""
+    stray = next((dim for dim in dims if dim not in target.dims + target.consumed), None)
+    if stray is None:
+        return
+    source = bringing(site, node, stray)
+    has = f"has one value per {dim_names(target.dims)}" if target.dims else "is a single number"
+    message = f"{shown(source.text)} runs over `{stray.name}`, but `{target.name}` {has}"
+    raise SpecError(
+        message, source.span, lookup_help(site, source, stray, target.dims) or _help(stray, target)
+    )
+
+
+def bringing(site: Site, node: syntax.Node, dim: Dim) -> syntax.Node:
+    """The innermost part of `node` that has `dim`."""
+    while not isinstance(node, syntax.Index):
+        parts = (part.value if isinstance(part, syntax.Keyword) else part for part in node.children())
+        inner = next((part for part in parts if dim in site.dims_of.get(id(part), ())), None)
+        if inner is None:
+            break
+        node = inner
+    return node
+
+
+def lookup_help(site: Site, node: syntax.Node, stray: Dim, dims: Dims) -> str | None:
+    """How to write `node` per row of `dims`, if their table has a column that holds the labels of `stray`."""
+    sheet = site.context.sheet_of(tuple(dim for dim in dims if dim is not stray))
+    if sheet is None:
+        return None
+    keyed = site.context.sheet_of((stray,))
+    likely = [*site.context.dim_sources.get(stray, ()), stray.name]
+    if keyed and keyed.spec.key:
+        likely.insert(0, keyed.spec.key.name)
+    column = next((name for name in likely if site.context.names.in_table(sheet.spec.name, name)), None)
+    if column is None and stray.labels.dtype == object:
+        for name in sheet.table.names[:100]:
+            with suppress(DataError):
+                if (positions(sheet.table.select(np.arange(1)).labels(name), stray.labels) >= 0).all():
+                    column = column or name
+    if column is None:
+        return None
+    before = site.dims_of[id(node)].index(stray)
+    name = column if column.isidentifier() else f"`{column}`"
+    return f"look it up per {sheet.dim.name}: did you mean `{node.text}[{':, ' * before}{name}]`?"
+
+
+def _help(stray: Dim, target: Target) -> str:
+    ways = f"look it up by a column that holds its labels, or sum over it: sum(..., {stray.name})"
+    if target.is_outcome:
+        return ways
+    declared = ", ".join((dim.twin_of or dim).name for dim in (*target.dims, stray))
+    return f"declare `{target.name}[{declared}]`, {ways}"
+
+
+def check_domain(
+    context: Context, value: Expr, domain: Domain, what: str, span: Span | None, rows: Marks | None = None
+) -> None:
+    """Values that are not finite are left to the flaws that explain them."""
+    if not value.is_data:
+        return
+    values = constant(value)
+    if (bad := within(~domain.holds(values) & np.isfinite(values), value.dims, rows or {})).any():
+        message = f"{what} must be {domain.words}, but it is {values[bad][0]:g}"
+        raise context.blame(message, value.dims, bad, span, _mend(value), _column(value))
+
+
+def check_arguments(context: Context, dist: Dist, rows: Marks | None = None) -> None:
+    """The arguments that are known, against their domains and then against each other."""
+
+    def check(part: Dist) -> None:
+        context.problems.each(check, part.parts)
+        given = [each for each in catalog.entry_of(part).parameters if each.name in part.args]
+        context.problems.each(
+            lambda each: check_domain(
+                context,
+                part.args[each.name],
+                each.domain,
+                f"`{each.name}` of `{part.family}`",
+                _place(part.args[each.name], part),
+                rows,
+            ),
+            given,
+        )
+
+    check(dist)
+    for condition in _broken(context, catalog.conditions(dist), rows):
+        about, bad, first = condition
+        message = f"in `{dist.family}`, {about.words}"
+        dims = union([about.holds.dims, about.about.dims])
+        found = "" if first is None else f"; found {first:g}"
+        raise context.blame(message + found, dims, bad, dist.span, _mend(about.about), _column(about.about))
+
+
+def check_values(
+    context: Context, dist: Dist, x: Expr, name: str, span: Span | None, rows: Marks | None
+) -> None:
+    """An outcome or a starting value, against what `dist` can give."""
+    for condition, bad, first in _broken(context, catalog.value_conditions(dist, x), rows):
+        found = "is impossible" if first is None else f"is {first:g}, which is impossible"
+        message = f"{name} {found} under `{dist.family}`: {condition.words}"
+        dims = union([condition.holds.dims, condition.about.dims])
+        help = "correct the value, or choose a distribution that can give it"
+        raise context.blame(message, dims, bad, span, help, _column(x))
+
+
+def _broken(
+    context: Context, conditions: Iterable[Condition], rows: Marks | None
+) -> Iterable[tuple[Condition, np.ndarray, float | None]]:
+    """Each condition that known values break: where, and the first value to blame."""
+    for condition in conditions:
+        if not condition.holds.is_data:
+            continue
+        holds, about = condition.holds, condition.about
+        dims = union([holds.dims, about.dims])
+        bad = within(align(constant(holds) == 0, holds.dims, dims), dims, rows or {})
+        if not bad.any():
+            continue
+        bad = within(bad, dims, {dim: ~context.flaws.holes([holds], dim) for dim in holds.dims})
+        values = (
+            np.broadcast_to(align(constant(about), about.dims, dims), bad.shape) if about.is_data else None
+        )
+        if (bad := bad if values is None else bad & np.isfinite(values)).any():
+            yield condition, bad, None if values is None else float(values[bad][0])
+
+
+def _place(value: Expr, dist: Dist) -> Span | None:
+    return dist.span if isinstance(value, Data) else value.span or dist.span
+
+
+def _column(value: Expr) -> str:
+    return value.name if isinstance(value, Data) else ""
+
+
+def _mend(value: Expr) -> str:
+    return "correct the values" if value.dims else "correct the value"

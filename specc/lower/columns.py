@@ -1,0 +1,143 @@
+"""Columns: those of a file, and the entries under `columns`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from specc.data import Labels, positions
+from specc.errors import DataError, SpecError, did_you_mean
+from specc.evaluate.expressions import constant
+from specc.ir import build
+from specc.ir.dims import Dims, align, shape_of, union
+from specc.ir.nodes import Data, Expr
+from specc.lower import matrices, outcomes
+from specc.lower.cells import Cells, Value, labels_at
+from specc.lower.checks import Target, check_dims
+from specc.lower.context import Context
+from specc.lower.coords import column_cells
+from specc.lower.flaws import Flaw
+from specc.lower.lags import holds_lagged_outcome
+from specc.lower.limits import check_size
+from specc.lower.names import BUILT_IN, FILE, Key, simulated_name
+from specc.lower.operators import from_labels, mark_empty
+from specc.lower.problems import quoted
+from specc.lower.site import Site
+from specc.spec import FormulaColumn, MappedColumn, syntax
+
+
+def lower_column(context: Context, key: Key) -> Value:
+    value = _column(context, key)
+    return outcomes.imputable(context, key, value) if key in context.plan.outcomes else value
+
+
+def _column(context: Context, key: Key) -> Value:
+    table = context.sheets[key.table].table
+    is_outcome = key in context.plan.outcomes
+    if key in context.presets:
+        return _read(context, key, key.name, context.presets[key])
+    if is_outcome and simulated_name(key.name) in table:
+        return _read(context, key, simulated_name(key.name))
+    if key.entry == FILE:
+        return _read(context, key, key.name)
+    site, entry = Site(context, key), context.names.entry(key)
+    if isinstance(entry, MappedColumn):
+        return _mapped(site, entry)
+    value = _formula(site, entry) if isinstance(entry, FormulaColumn) else matrices.matrix(site, entry)
+    if isinstance(value, Cells):
+        return value
+    if is_outcome and len(value.dims) == 2:
+        parts = [simulated_name(key.name, label) for label in value.dims[1].labels]
+        if all(part in table for part in parts):
+            value = build.stack([_read(context, key, part).numbers for part in parts], value.dims[1])
+    return _computed(context, key.name, value, value.dims)
+
+
+def _read(context: Context, key: Key, name: str, preset: str | float | None = None) -> Cells:
+    sheet = context.sheets[key.table]
+    table, dims = sheet.table if preset is None else sheet.table.with_column(name, preset), (sheet.dim,)
+    if preset is None:
+        context.used.add(Key("column", name, key.table))
+
+    def numbers() -> Data:
+        data = Data(key.name, dims, table.numbers(name))
+
+        def infinite(used: np.ndarray) -> DataError:
+            return DataError(
+                f"`{name}` is infinite", table.place(name, used), "write a number, or leave it empty"
+            )
+
+        mark_empty(context, data, np.isnan(data.values), name)
+        context.flaws.mark(data, Flaw(np.isinf(data.values), infinite))
+        return data
+
+    return Cells(key.name, dims, lambda: table.labels(name), numbers, lambda: table.holds_numbers(name))
+
+
+def _computed(context: Context, name: str, value: Expr, dims: Dims) -> Expr:
+    """`Data`, unless imputed cells or draws that are fed forward still have to flow through it."""
+    if not value.is_data or (context.forecasts and holds_lagged_outcome(context, value)):
+        return build.spread(value, dims)
+    return context.compute(name, value, dims)
+
+
+def _formula(site: Site, entry: FormulaColumn) -> Value:
+    context, rows = site.context, site.context.sheets[site.within.table].dim
+    declared = site.declared([entry.dim] if entry.dim else [])
+    value = site.listing(declared[0] if declared else None).value(entry.value)
+    # `X: standardize(X)` keeps the dim of its matrix.
+    kept = [dim for dim in value.dims if dim.name in context.names.matrix_dims and rows in value.dims]
+    dims = union([(rows,), declared or tuple(kept[:1])])
+    check_dims(site, value.dims, entry.value, Target(entry.name, dims))
+    check_size(dims, f"`{entry.name}`", entry.span)
+    if isinstance(value, Expr):
+        return build.spread(value, dims)
+    cells = value
+    places = np.arange(np.prod(shape_of(cells.dims), dtype=int)).reshape(shape_of(cells.dims))
+    return replace(
+        cells,
+        name=entry.name,
+        dims=dims,
+        read_labels=lambda: labels_at(
+            cells.labels, np.broadcast_to(align(places, cells.dims, dims), shape_of(dims))
+        ),
+        read_numbers=cells.read_numbers and (lambda: _computed(context, entry.name, cells.numbers, dims)),
+    )
+
+
+def _mapped(site: Site, entry: MappedColumn) -> Value:
+    context = site.context
+    source = column_cells(context, context.names.column(entry.source, site.within))
+    check_dims(site, source.dims, entry.source, Target(entry.name, (context.sheets[site.within.table].dim,)))
+    listed = [label.value for label, _ in entry.pairs]
+    places = positions(source.labels, listed)
+    if (unlisted := (places < 0) & (source.codes >= 0)).any() and not context.lenient:
+        strays = [source.labels.distinct[code] for code in np.unique(source.codes[unlisted])]
+        message = f"`{source.name}` holds {quoted(strays)}, which the `map` of `{entry.name}` does not list"
+        help = did_you_mean(strays[0], listed) or f"add it; the map has {quoted(listed)}"
+        raise context.blame(message, source.dims, unlisted, entry.span, help, source.name)
+    values = [value for _, value in entry.pairs]
+    if any(_is_label(site, value) for value in values):
+        spellings = Labels.of(
+            value.value if isinstance(value, syntax.Text) else value.text for value in values
+        )
+        return Cells(entry.name, source.dims, lambda: labels_at(spellings, places))
+    numbers = context.problems.each(lambda value: _map_value(site, value), values)
+    return from_labels(context, entry.name, source.dims, np.append(numbers, np.nan)[places], [source])
+
+
+def _is_label(site: Site, node: syntax.Node) -> bool:
+    """YAML takes the quotes off `{A: "north"}`, so a name that is no constant is a label."""
+    if isinstance(node, syntax.Name):
+        return node.name not in site.context.names.spec.constants and node.name not in BUILT_IN
+    return isinstance(node, syntax.Text)
+
+
+def _map_value(site: Site, node: syntax.Node) -> float:
+    value = site.data(node, "a value in a `map`")
+    if value.dims or not np.isfinite(number := float(constant(value))):
+        raise SpecError(
+            "a value in a `map` must be one finite number", node.span, "write a number or a constant"
+        )
+    return number

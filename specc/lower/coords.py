@@ -1,0 +1,112 @@
+"""Dims and their labels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from specc.data import distinct_labels, label_array, positions
+from specc.errors import SpecError
+from specc.ir.dims import Dim
+from specc.lower import limits
+from specc.lower.arguments import bind, form
+from specc.lower.cells import Cells
+from specc.lower.context import Context
+from specc.lower.names import Key
+from specc.lower.problems import shown
+from specc.lower.site import Site
+from specc.spec import syntax
+
+
+def lower_dim(context: Context, key: Key) -> Dim:
+    names, site = context.names, Site(context, key)
+    if key.name in names.row_dims:
+        return context.sheets[names.row_dims[key.name]].dim
+    if key.name in names.matrix_dims:
+        return context.value(names.matrix_dims[key.name]).dims[-1]
+    if key.name in names.spec.coords:
+        return _declared(site, names.spec.coords[key.name].value)
+    columns = names.columns_named(key.name)
+    return _of_columns(site, [column_cells(context, column) for column in columns])
+
+
+def column_cells(context: Context, column: Key) -> Cells:
+    value = context.value(column)
+    return value if isinstance(value, Cells) else Site(context, column).labels_of(value, column.name)
+
+
+def _declared(site: Site, node: syntax.Expr) -> Dim:
+    name = site.within.name
+    match node:
+        case syntax.List():
+            return _fixed(
+                site, listed_labels(name, [(getattr(i, "value", i.text), i) for i in node.items], node)
+            )
+        case syntax.Range():
+            return _counted(
+                site, *(site.whole(end, "the end of a range") for end in (node.first, node.last)), node
+            )
+        case syntax.Call(function=syntax.Name(name="union")):
+            if node.keywords or not node.args:
+                raise SpecError("`union` takes one or more columns", node.span, "write union(home, away)")
+            return _of_columns(site, site.context.problems.each(site.cells, node.args))
+        case syntax.Call(function=syntax.Name(name="without")):
+            written = bind(node, form("dim", "label"))
+            whole = site.dim(written["dim"])
+            return _learned(site, np.delete(whole.labels, site.label(written["label"], whole)))
+    value = site.value(node)
+    if not value.dims:
+        return _counted(site, 1, site.whole(node, f"the size of `{name}`", 1), node)
+    if isinstance(node, syntax.Name) and site.context.names.value(node, site.within).kind == "dim":
+        return _learned(site, value.dims[0].labels)
+    return _of_columns(site, [site.as_cells(value, node)])
+
+
+def listed_labels(dim: str, labels: Sequence[tuple[object, syntax.Node]], node: syntax.Node) -> np.ndarray:
+    seen: Counter[object] = Counter()
+    for label, item in labels:
+        seen[label] += 1
+        if seen[label] > 1:
+            raise SpecError(f"`{dim}` has the label `{label}` twice", item.span, "each label stands once")
+    if not labels:
+        raise SpecError(f"`{dim}` has no labels", node.span, "a dim needs at least one")
+    return label_array([label for label, _ in labels])
+
+
+def _counted(site: Site, first: int, last: int, node: syntax.Node) -> Dim:
+    name = site.within.name
+    if last < first:
+        message = f"the range {shown(node.text)} is empty: it runs from {first} to {last}"
+        raise SpecError(message, node.span, "the first end cannot be above the last")
+    limits.refuse_over(limits.LABELS, last - first + 1, f"`{name}`", "labels", node.span, "use a smaller dim")
+    if max(-first, last) >= 2**53:
+        raise SpecError("the ends of a range must be below 2^53", node.span, "list the labels instead")
+    return _fixed(site, np.arange(first, last + 1))
+
+
+def _fixed(site: Site, labels: np.ndarray) -> Dim:
+    return Dim(site.within.name, site.context.freeze_labels(site.within.name, lambda: labels))
+
+
+def _of_columns(site: Site, columns: Sequence[Cells]) -> Dim:
+    outcomes = {column.name for column in site.context.plan.outcomes}
+    is_outcome = all(cells.name in outcomes for cells in columns)
+    dim = _learned(site, distinct_labels(*(cells.labels for cells in columns)), grows=not is_outcome)
+    site.context.dim_sources[dim] = [cells.name for cells in columns]
+    return dim
+
+
+def _learned(site: Site, found: np.ndarray, grows: bool = True) -> Dim:
+    """The fitted labels and then, in prediction, those of `found` that the fit never saw."""
+    context, dim = site.context, _fixed(site, found)
+    if not dim.size:
+        raise SpecError(
+            f"`{dim.name}` has no labels", context.names.span(site.within), "a dim needs at least one"
+        )
+    if context.predicting is None or not grows or not (unseen := positions(found, dim.labels) < 0).any():
+        return dim
+    longer = Dim(dim.name, label_array([*dim.labels.tolist(), *found[unseen].tolist()]))
+    context.fitted_sizes[longer] = dim.size
+    return longer

@@ -1,0 +1,188 @@
+"""Look-ups by label: `v[i]` and `per`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from specc.data import Labels, positions
+from specc.errors import SpeccError, SpecError, did_you_mean, listing
+from specc.evaluate.expressions import constant
+from specc.ir import build
+from specc.ir.dims import Dim, shape_of, size_of, union, without
+from specc.ir.nodes import Data, Expr, Number
+from specc.lower.cells import Cells, Value, labels_at
+from specc.lower.context import Context
+from specc.lower.limits import check_size
+from specc.lower.operators import mark_empty
+from specc.lower.problems import counted, dim_names, quoted, shown
+from specc.spec import syntax
+
+if TYPE_CHECKING:
+    from specc.lower.site import Site
+
+# Positions along a dim and, if some have no label, a `Data` that is NaN there and 0 elsewhere.
+Located = tuple[Expr, Data | None]
+
+
+def index(site: Site, node: syntax.Index) -> Value:
+    source = site.listing(None).value(node.target)
+    if len(node.items) > len(source.dims):
+        name = shown(node.target.text)
+        message = (
+            f"{name} has {dim_names(source.dims)}, but is looked up in {counted(len(node.items), 'dim')}"
+        )
+        help = f"declare the dim, as in `{node.target.text}[{node.items[-1].text}]: ...`"
+        raise SpecError(message, node.span, "leave out the last labels" if source.dims else help)
+    pairs = [
+        pair for pair in zip(source.dims, node.items, strict=False) if not isinstance(pair[1], syntax.Colon)
+    ]
+    found = site.context.problems.each(lambda pair: _locate(site, *pair), pairs)
+    where = {dim: located for (dim, _), located in zip(pairs, found, strict=True)}
+    dims = union([*(at.dims for at, _ in found), without(source.dims, *where)])
+    check_size(dims, shown(node.text), node.span)
+    return gather(source, where, node)
+
+
+def gather(source: Value, where: Mapping[Dim, Located], node: syntax.Node) -> Value:
+    def taken(values: Expr) -> Expr:
+        result = build.take(values, {dim: at for dim, (at, _) in where.items()})
+        result = result if result is values else replace(result, span=node.span)
+        return build.add_all([result, *(gap for _, gap in where.values() if gap is not None)])
+
+    if isinstance(source, Expr):
+        return taken(source)
+    places = taken(
+        build.data("place", source.dims, np.arange(size_of(source.dims)).reshape(shape_of(source.dims)))
+    )
+    return Cells(
+        source.name,
+        places.dims,
+        lambda: labels_at(source.labels, np.nan_to_num(constant(places), nan=-1).astype(np.intp)),
+        source.read_numbers and (lambda: taken(source.numbers)),
+        source.holds_numbers,
+    )
+
+
+def _locate(site: Site, dim: Dim, node: syntax.Node) -> Located:
+    if isinstance(node, syntax.List):
+        raise SpecError(
+            "a look-up takes a label or a column, not a list", node.span, "look up one label at a time"
+        )
+    cells = site.cells(node)
+    if not cells.dims:
+        return Number(float(literal_position(cells, dim, node))), None
+    # The same column gives the same positions wherever it is used.
+    key = (site.context.names.value(node, site.within) if isinstance(node, syntax.Name) else cells, dim)
+    if key not in site.context.positions:
+        site.context.positions[key] = locate(site.context, cells, dim, node)
+    return site.context.positions[key]
+
+
+def locate(context: Context, cells: Cells, dim: Dim, node: syntax.Node) -> tuple[Data, Data | None]:
+    found = positions(cells.labels, dim.labels).reshape(shape_of(cells.dims))
+    if not context.lenient and (lacking := (found < 0) & (cells.codes >= 0)).any():
+        raise no_such_label(context, cells, lacking, dim, node)
+    at = build.positions(f"{cells.name}_index", cells.dims, np.maximum(found, 0))
+    if (found >= 0).all():
+        return at, None
+    gap = build.data(f"{cells.name}_gap", cells.dims, np.where(found < 0, np.nan, 0))
+    mark_empty(context, gap, found < 0, cells.name, cells.excused)
+    return at, gap
+
+
+def no_such_label(
+    context: Context, cells: Cells, lacking: np.ndarray, dim: Dim, node: syntax.Node | None
+) -> SpeccError:
+    strays = [cells.labels.distinct[code] for code in np.unique(cells.codes[lacking])]
+    help = _labels_help(strays[0], dim)
+    if (sheet := context.sheet_of((dim,))) and sheet.spec.key is None:
+        help = f"those are the row numbers of `{sheet.spec.name}`; name its column of labels with `key:`"
+    elif sheet and len(sheet.kept) < sheet.source.size:
+        help += f"; `where` or `missing: drop` has taken rows out of `{sheet.spec.name}`"
+    elif sheet and context.predicting:
+        help = f"give the new rows of `{sheet.spec.name}` too, with --data {sheet.spec.name}=FILE"
+    message = f"`{cells.name}` holds {quoted(strays)}, which the dim `{dim.name}` lacks"
+    return context.blame(message, cells.dims, lacking, node and node.span, help, cells.name)
+
+
+def literal_position(cells: Cells, dim: Dim, node: syntax.Node) -> int:
+    label = "".join(cells.labels.distinct)
+    if (found := int(positions([label], dim.labels)[0])) < 0:
+        help = _labels_help(label, dim)
+        if label.lstrip("-").isdigit() and dim.labels.dtype == object:
+            help += "; a look-up goes by label, never by position"
+        raise SpecError(f"the dim `{dim.name}` has no label `{label}`", node.span, help)
+    return found
+
+
+def _labels_help(label: str, dim: Dim) -> str:
+    close = dim.labels.dtype == object and did_you_mean(label, dim.labels[:10_000].tolist())
+    return close or f"its labels are {quoted(dim.labels)}"
+
+
+def per(site: Site, node: syntax.Call, written: Mapping[str, syntax.Node]) -> Value:
+    """`per(company, industry)`: the column's value in the first row of each company, which all must share."""
+    context, dim = site.context, site.dim(written["dim"])
+    source = site.value(written["column"])
+    sheet = context.sheet_of(source.dims)
+    if sheet is None or (isinstance(source, Expr) and not source.is_data):
+        help = "write `per(company, industry)`, where both are columns of one table"
+        raise SpecError(f"{shown(written['column'].text)} is not a column", written["column"].span, help)
+    names = [dim.name, *context.dim_sources.get(dim, ())]
+    key = next(filter(None, (context.names.in_table(sheet.spec.name, name) for name in names)), None)
+    if key is None:
+        message = f"`{sheet.spec.name}` has no column that gives each row's `{dim.name}`"
+        raise SpecError(message, written["dim"].span, "name the dim like that column")
+    groups = site.as_cells(context.value(key), written["dim"])
+    at, gap = locate(context, groups, dim, node)
+    member = at.values if gap is None else np.where(np.isnan(gap.values), -1, at.values)
+    first = partial(_first_rows, context, node, dim, sheet.dim, member)
+
+    def numbers() -> Expr:
+        values = source if isinstance(source, Expr) else source.numbers
+        table = context.compute("value", values, union([(sheet.dim,), values.dims])).values
+        chosen = build.positions(
+            "first", (dim,), first(table.reshape(len(table), -1), lambda row: f"{row[0]:g}")
+        )
+        taken = build.take(values, {sheet.dim: chosen})
+        return context.compute(getattr(source, "name", "value"), taken, taken.dims)
+
+    if isinstance(source, Expr):
+        return numbers()
+
+    def labels() -> Labels:
+        codes = np.where(source.codes < 0, np.nan, source.codes)[:, None]
+        return labels_at(source.labels, first(codes, lambda row: source.labels.distinct[int(row[0])]))
+
+    return Cells(source.name, (dim,), labels, source.read_numbers and numbers, source.holds_numbers)
+
+
+def _first_rows(
+    context: Context,
+    node: syntax.Call,
+    dim: Dim,
+    rows: Dim,
+    member: np.ndarray,
+    values: np.ndarray,
+    spell: Callable[[np.ndarray], str],
+) -> np.ndarray:
+    """For each label of `dim`, its first row that has a value."""
+    known = np.flatnonzero((member >= 0) & ~np.isnan(values).any(axis=1))
+    first = np.full(dim.size, rows.size)
+    np.minimum.at(first, member[known], known)
+    if (bare := first == rows.size).any():
+        message = f"{shown(node.text)} has no value for {quoted(dim.labels[bare])}"
+        raise SpecError(message, node.span, f"each `{dim.name}` needs a row in which the column is filled in")
+    if (differs := (values[known] != values[first[member[known]]]).any(axis=1)).any():
+        row = known[np.argmax(differs)]
+        pair = [first[member[row]], row]
+        found = listing(f"`{spell(values[each])}`" for each in pair)
+        message = f"{shown(node.text)} finds both {found} for `{dim.labels[member[row]]}`"
+        help = f"the column must be the same in all rows of a `{dim.name}`; give namesakes distinct labels"
+        raise context.blame(message, (rows,), np.isin(np.arange(rows.size), pair), node.span, help)
+    return first

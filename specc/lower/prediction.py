@@ -1,0 +1,116 @@
+"""The tables of a prediction: fitted rows, joined with new ones and changed by what-ifs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from specc.data import Table, label_numbers, positions
+from specc.errors import SpecError
+from specc.lower.names import FILE, Key, Names
+from specc.lower.operators import as_dates
+from specc.lower.problems import Problems, unknown
+from specc.lower.result import Lowered, Predicting
+from specc.lower.sheets import Sheet, empty_cells, key_labels
+from specc.spec import MatrixColumn, TableSpec
+
+
+def prediction_sheets(
+    tables: Mapping[str, Table], predicting: Predicting, problems: Problems
+) -> tuple[dict[str, Sheet], dict[Key, str | float]]:
+    """Each table's rows, and the what-ifs that replace an entry under `columns`."""
+    fit = predicting.fit
+    settings = dict(problems.each(lambda pair: (_column(fit, pair[0]), pair[1]), predicting.columns.items()))
+
+    def sheet(name: str) -> Sheet:
+        spec, rows = fit.spec.tables[name], fit.rows[name]
+        fitted = _only(fit.tables[name], fit.used[name]).select(rows.passed)
+        is_kept = np.isin(rows.passed, rows.kept)
+        changed = _only(tables[name], fit.used[name]) if name in tables else fitted
+        for column, value in settings.items():
+            if column.table == name and column.entry == FILE:
+                changed = changed.with_column(column.name, value)
+        if name not in tables:
+            return Sheet(spec, changed, np.arange(changed.size), np.flatnonzero(is_kept))
+        return _joined(spec, fitted, is_kept, changed)
+
+    sheets = dict(zip(fit.spec.tables, problems.each(sheet, fit.spec.tables), strict=True))
+    return sheets, {column: value for column, value in settings.items() if column.entry != FILE}
+
+
+def _column(fit: Lowered, text: str) -> Key:
+    """A what-if sets a file's column if the model reads one of that name, or else an entry."""
+    names = Names(fit.spec, fit.used)
+    table, _, name = text.partition(".")
+    found = names.columns_named(text) or (names.columns_named(name, table) if table in fit.used else [])
+    if not found:
+        known = [*(name for used in fit.used.values() for name in used)]
+        known += [entry.name for table in fit.spec.tables.values() for entry in table.columns]
+        raise unknown("the model reads no column", text, None, dict.fromkeys(known))
+    if len(found) > 1:
+        raise SpecError(
+            f"several tables have a column `{text}`", help=f"write {' or '.join(map(str, found))}"
+        )
+    column = found[0]
+    if names.is_key(column):
+        raise SpecError(
+            f"`{text}` is the key of `{column.table}`", help="give a table with the rows to predict"
+        )
+    if column.name in fit.used[column.table]:
+        return replace(column, entry=FILE)
+    if isinstance(entry := names.entry(column), MatrixColumn) or getattr(entry, "dim", None):
+        raise SpecError(f"`{text}` is a matrix", entry.span, "set the columns that it is made of")
+    return column
+
+
+def _only(table: Table, names: tuple[str, ...]) -> Table:
+    return replace(table, columns={name: table.columns[name] for name in names if name in table})
+
+
+def _joined(spec: TableSpec, fitted: Table, is_kept: np.ndarray, new: Table) -> Sheet:
+    absent = frozenset(fitted.names) - frozenset(new.names)
+    matches, order = np.full(new.size, -1), np.arange(new.size)
+    if spec.key is not None:
+        key = spec.key.name
+        if key not in new:
+            new = new.with_column(
+                key, np.array([f"new {number}" for number in new.row_numbers], dtype=object)
+            )
+        labels = key_labels(new, key)
+        # A row that the fit dropped has no draws, so it comes back as a new one.
+        stays = is_kept | (positions(key_labels(fitted, key), labels) < 0)
+        fitted, is_kept = fitted.select(stays), is_kept[stays]
+        matches, order = positions(labels, key_labels(fitted, key)), _series_order(labels)
+    added = order[matches[order] < 0]
+    asked = matches.copy()
+    asked[added] = fitted.size + np.arange(len(added))
+    rows = np.concatenate([np.arange(fitted.size), fitted.size + added])
+    both = replace(fitted.concat(new), origin=new.origin)
+    merged = both.select(rows)
+    if (matches >= 0).any():
+        merged = _updated(merged, both, rows, new, matches, spec)
+    kept = np.flatnonzero(np.concatenate([is_kept, np.ones(len(added), dtype=bool)]))
+    return Sheet(spec, merged, np.arange(merged.size), kept, asked, absent)
+
+
+def _updated(
+    merged: Table, both: Table, rows: np.ndarray, new: Table, matches: np.ndarray, spec: TableSpec
+) -> Table:
+    """Fitted rows take the cells that the new table fills in for their key."""
+    columns, lines, offset = dict(merged.columns), merged.lines.copy(), both.size - new.size
+    lines[matches[matches >= 0]] = new.lines[matches >= 0]
+    for name in new.names:
+        if spec.key is None or name != spec.key.name:
+            given, chosen = np.flatnonzero((matches >= 0) & ~empty_cells(new, name)), rows.copy()
+            chosen[matches[given]] = offset + given
+            columns[name] = both.columns[name].take(chosen)
+    return replace(merged, columns=columns, lines=lines)
+
+
+def _series_order(labels: np.ndarray) -> np.ndarray:
+    """Rising for numbers and dates, so that a series continues whatever the order of the new rows."""
+    values = label_numbers(labels)
+    values = as_dates(labels.tolist()) if values is None else values
+    return np.arange(len(labels)) if values is None else np.argsort(values, kind="stable")

@@ -1,0 +1,119 @@
+"""Functions over a dim. Those of data over a table's rows are computed once, and frozen."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from specc.catalog.functions import FUNCTIONS
+from specc.errors import SpecError
+from specc.evaluate.expressions import constant
+from specc.ir import build
+from specc.ir.dims import Dim, shape_of, union, without
+from specc.ir.nodes import Along, Apply, Data, Expr, Reduce, Slice, apply
+from specc.lower.arguments import Bound
+from specc.lower.flaws import any_along
+from specc.lower.problems import dim_names, shown
+from specc.spec import syntax
+
+if TYPE_CHECKING:
+    from specc.lower.site import Site
+
+
+def over_dim(site: Site, node: syntax.Call, written: Bound) -> Expr:
+    function = node.function.name
+    operand, dim = _operand_and_dim(site, node, written)
+    if FUNCTIONS[function].kind == "reduce":
+        return _reduce(site, node, function, operand, dim)
+    if function == "softmax" and site.context.fitted_size(dim) < dim.size:
+        return apply("exp", operand - _reduce(site, node, "logsumexp", operand, dim), span=node.span)
+    return Along(operand, function, dim, span=node.span)
+
+
+def rescale(site: Site, node: syntax.Call, written: Bound) -> Expr:
+    """`center` and `standardize`."""
+    operand, dim = _operand_and_dim(site, node, written, prefer_rows=True)
+    centred = Apply((operand, _reduce(site, node, "mean", operand, dim)), "-", span=node.span)
+    if node.function.name == "center":
+        return centred
+    sd = _reduce(site, node, "sd", operand, dim)
+    if sd.is_data and (flat := constant(sd) == 0).any():
+        message = f"{shown(written['x'].text)} never varies, so it cannot be standardized"
+        raise site.context.blame(message, sd.dims, flat, node.span, "leave it out, or use it as it is")
+    return Apply((centred, sd), "/", span=node.span)
+
+
+def _operand_and_dim(
+    site: Site, node: syntax.Call, written: Bound, prefer_rows: bool = False
+) -> tuple[Expr, Dim]:
+    function, text = node.function.name, written["x"].text
+    if "dim" not in written:
+        operand = site.number(written["x"])
+        if prefer_rows and (sheet := site.context.sheet_of(operand.dims)):
+            return operand, sheet.dim
+        if len(operand.dims) == 1:
+            return operand, operand.dims[0]
+        help = (
+            f"write {function}({text}, {operand.dims[-1].name})" if operand.dims else "it is a single number"
+        )
+        raise SpecError(
+            f"`{function}` needs one dim, but {shown(text)} has {dim_names(operand.dims)}", node.span, help
+        )
+    try:
+        dim = site.dim(written["dim"])
+    except SpecError:
+        if function not in ("min", "max"):
+            raise
+        message = f"`{function}` runs over a dim, and {shown(written['dim'].text)} is not one"
+        raise SpecError(message, written["dim"].span, f"`{function}imum` compares two values") from None
+    operand = replace(site, reducing=(*site.reducing, dim)).number(written["x"])
+    if dim not in operand.dims:
+        help = f"it has {dim_names(operand.dims)}"
+        if function in ("min", "max"):
+            help += f"; `{function}imum` compares two values"
+        raise SpecError(f"{shown(text)} does not run over `{dim.name}`", written["dim"].span, help)
+    return operand, dim
+
+
+def _reduce(site: Site, node: syntax.Call, function: str, operand: Expr, dim: Dim) -> Expr:
+    context = site.context
+    sheet = context.sheet_of((dim,))
+    if sheet and (observed := site.observed(operand)).is_data:
+        return _frozen(site, node, function, observed, dim)
+    if function == "sd" and dim.size < 2:
+        raise SpecError(f"`sd` needs two values, but `{dim.name}` has one label", node.span, "leave it out")
+    if context.fitted_size(dim) == dim.size:
+        return Reduce(operand, function, dim, span=node.span)
+    # What the fit depended on keeps its meaning; a mere summary of rows is about the new ones.
+    if sheet and site.within not in context.plan.in_density:
+        part = Dim(dim.name, dim.labels[sheet.rows.asked])
+        operand = build.take(operand, {dim: build.positions("asked", (part,), sheet.rows.asked)})
+    else:
+        part = Dim(dim.name, dim.labels[: context.fitted_size(dim)])
+        operand = Slice(operand, dim, part, None, part.size)
+    return Reduce(operand, function, part, span=node.span)
+
+
+def _frozen(site: Site, node: syntax.Call, function: str, operand: Expr, dim: Dim) -> Data:
+    """Over the cells that are not empty; where an empty one matters, its other uses report it."""
+    context, dims = site.context, without(operand.dims, dim)
+
+    def compute() -> np.ndarray:
+        values = context.compute("operand", operand, union([(dim,), dims]))
+        known = ~context.flaws.holes([operand], dim)
+        context.flaws.use([operand], {dim: known})
+        if known.sum() < 1 + (function == "sd"):
+            message = f"{shown(node.text)} has too few values to work with: {known.sum()}"
+            raise SpecError(message, node.span, "it needs more rows that are filled in")
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            sound = known & ~any_along(~np.isfinite(values.values), values.dims, dim)
+            return FUNCTIONS[function].numpy(values.values[sound if sound.any() else known], axis=0)
+
+    values = context.freeze(site.frozen_name(node, function), compute)
+    if values.shape != shape_of(dims):  # Prediction has added labels, for which nothing is frozen.
+        values, fitted = np.array(compute()), values
+        values[tuple(map(slice, fitted.shape))] = fitted
+    return Data(f"{function}_{getattr(operand, 'name', site.within.name)}", dims, values, span=node.span)
