@@ -1,0 +1,99 @@
+"""The Pyro backend: a model function with plates and a guide, traced to TorchScript."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from specc.backends.base import Backend, Kernel, Module
+from specc.backends.printer import Dialect
+from specc.errors import SpecError
+from specc.ir.model import Model
+
+
+class TorchDialect(Dialect):
+    name = "pyro"
+    reserved = frozenset(("cholesky", "flat", "half_flat", "make_plates", "plates", "sizes", "tensor"))
+
+    def tensor(self, number: str) -> str:
+        return f"tensor({number})"
+
+    def transpose(self, array: str, order: Sequence[int]) -> str:
+        return f"{array}.permute({', '.join(map(str, order))})"
+
+    def broadcast(self, array: str, shape: str) -> str:
+        return f"{array}.expand({shape})"
+
+    def stack(self, arrays: str) -> str:
+        return f"torch.stack([{arrays}], dim=-1)"
+
+    def concatenate(self, arrays: str) -> str:
+        return f"torch.cat([{arrays}], dim=-1)"
+
+    def cholesky(self, matrix: str) -> str:
+        return f"cholesky({matrix})"
+
+    def solve_lower(self, lower: str, right: str, right_ndim: int) -> str:
+        if right_ndim == 1:
+            return f"{self.solve_lower(lower, f'{right}[:, None]', 2)}[:, 0]"
+        return f"torch.linalg.solve_triangular({lower}, {right}, upper=False)"
+
+
+@dataclass(frozen=True, eq=False)
+class PyroProgram:
+    """For Pyro's own tools, as in `MCMC(NUTS(program.model)).run(*program.args)`."""
+
+    model: Callable[..., None]
+    guide: Callable[..., None]
+    args: tuple[dict[str, Any], dict[str, int]]  # the data as tensors, and the size of each dim
+
+
+class Pyro(Backend):
+    dialect = TorchDialect()
+
+    def build(self, module: Module) -> PyroProgram:
+        require()
+        loaded = module.load()
+        return PyroProgram(loaded.model, loaded.guide, loaded.arguments(module.data, module.coords))
+
+    def evaluate(self, module: Module, sites: Mapping[str, np.ndarray]) -> float:
+        program = self.build(module)
+        import torch
+
+        from specc.backends.pyro.density import log_joint
+
+        values = {name: torch.tensor(np.array(value)) for name, value in sites.items()}
+        try:
+            return float(log_joint(program.model, program.args, values))
+        except torch.linalg.LinAlgError:  # a covariance matrix that is not positive definite
+            return math.nan
+
+    def kernel(self, model: Model, device: str = "cpu") -> Kernel:
+        require(device)
+        from specc.backends.pyro.kernel import load_kernel
+
+        return load_kernel(self.spell(model).program, device)
+
+
+def require(device: str = "cpu") -> None:
+    """Refuses where Pyro or the device is missing."""
+    if find_spec("torch") is None or find_spec("pyro") is None:
+        raise SpecError(
+            "the Pyro backend needs Pyro and torch, which are not installed",
+            help='install them with: pip install "pyro-ppl>=1.9.1" "torch>=2.13"',
+        )
+    if device == "cuda":
+        import torch
+
+        if not torch.cuda.is_available():
+            built = torch.backends.cuda.is_built()
+            reason = "torch finds no GPU" if built else "this build of torch has no CUDA support"
+            raise SpecError(f"cannot use the device `cuda`: {reason}", help="leave out `--device cuda`")
+
+
+BACKEND = Pyro()

@@ -1,0 +1,109 @@
+"""The log density as cached TorchScript, which loads without Pyro."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import warnings
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from specc.backends import cache
+from specc.backends.base import Kernel, Module
+from specc.backends.program import Program
+from specc.backends.templating import render
+from specc.evaluate.space import FlatSpace
+from specc.ir.nodes import Data
+
+_RECIPE = ("density.py", "trace.py", "simplify.py", "script.py")
+
+
+class TorchKernel(Kernel):
+    """It keeps nothing between calls, so threads may share it, and it can be pickled for other processes."""
+
+    def __init__(
+        self, source: str, size: int, tensors: Mapping[Data, Any], sizes: list[int], device: str
+    ) -> None:
+        self.size = size
+        self._source, self._tensors, self._sizes, self._device = source, tensors, sizes, device
+        script, where = _compiled(source), torch.device(device)
+        rulers = [torch.empty(()).expand(length) for length in sizes]
+        point = torch.zeros(size, dtype=torch.float64, device=where)
+        with torch.inference_mode(), torch.jit.optimized_execution(False):
+            self._prepared = script.prepare(where, point, *tensors.values(), *rulers)
+        self._where, self._density = where, script.density
+
+    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        # The optimiser would change the order of operations, and so the last digits, after a few calls.
+        with torch.inference_mode(), torch.jit.optimized_execution(False):
+            at = torch.from_numpy(np.array(point, dtype=np.float64))
+            result = self._density(self._where, at, *self._prepared).numpy()
+        return float(result[-1]), result[:-1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._source, self.size, self._tensors, self._sizes, self._device)
+
+    def with_values(self, values: Mapping[Data, np.ndarray]) -> Self:
+        tensors = {
+            node: _tensor(node, values[node], self._device) if node in values else old
+            for node, old in self._tensors.items()
+        }
+        return type(self)(self._source, self.size, tensors, self._sizes, self._device)
+
+
+def load_kernel(program: Program, device: str) -> TorchKernel:
+    structure = render("pyro", program, structure_only=True)
+    signature = [(each.dims, each.node.values.dtype.name) for each in program.inputs]
+    recipe = [Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _RECIPE]
+    layout = repr((signature, list(program.dims.values())))
+    folder = cache.folder("pyro", ("torch", "pyro"), structure, layout, *recipe)
+    sizes = [dim.size for dim in program.dims]
+    if (source := _find(folder, sizes)) is None:
+        from specc.backends.pyro.trace import compile_script
+
+        source, fixed = compile_script(Module(structure, program))
+        _store(folder, source, fixed)
+    tensors = {each.node: _tensor(each.node, each.node.values, device) for each in program.inputs}
+    return TorchKernel(source, FlatSpace(program.model).size, tensors, sizes, device)
+
+
+def _tensor(node: Data, values: np.ndarray, device: str) -> Any:
+    array = np.array(values, dtype=node.values.dtype, order="C")
+    assert array.shape == node.values.shape
+    return torch.tensor(array, device=device)
+
+
+@lru_cache(maxsize=32)
+def _compiled(source: str) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return torch.jit.CompilationUnit(source)
+
+
+def _find(folder: Path, sizes: list[int]) -> str | None:
+    """A script that suits these sizes. Each file is named by its digest, so a damaged one is passed over."""
+    for path in sorted(folder.glob("*.json")):
+        with contextlib.suppress(OSError):
+            if _digest(content := path.read_bytes()) == path.stem:
+                entry = json.loads(content)
+                fixed = dict(entry["fixed"])
+                # Tracing takes a size that it does not fix to be at least 2.
+                if all(size == fixed.get(at, max(size, 2)) for at, size in enumerate(sizes)):
+                    return entry["source"]
+    return None
+
+
+def _store(folder: Path, source: str, fixed: dict[int, int]) -> None:
+    content = json.dumps({"fixed": list(fixed.items()), "source": source}).encode()
+    with contextlib.suppress(OSError):  # A full cache costs only time.
+        (folder / f"{_digest(content)}.json").write_bytes(content)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]

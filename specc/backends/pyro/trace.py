@@ -1,0 +1,74 @@
+"""Records a generated module's log density and gradient as one graph of torch's own operators."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import warnings
+from typing import Any
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+from specc.backends.base import Module
+from specc.backends.pyro.density import log_unbounded
+from specc.backends.pyro.script import write_script
+from specc.backends.pyro.simplify import simplify
+
+aten = torch.ops.aten
+
+
+def compile_script(module: Module) -> tuple[str, dict[int, int]]:
+    """TorchScript source, and the sizes that it holds fixed, by the dim's position in the program."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # Some operators cannot be traced or written for an unknown size.
+        with contextlib.suppress(NotImplementedError):
+            return _compile(module, any_size=True)
+        return _compile(module, any_size=False)
+
+
+def _compile(module: Module, any_size: bool) -> tuple[str, dict[int, int]]:
+    """The tensors hold no values, so the graph cannot depend on any, and large data cost nothing."""
+    program, loaded = module.program, module.load()
+    mode = FakeTensorMode(shape_env=ShapeEnv(duck_shape=False), allow_non_fake_inputs=True)
+    rulers = [mode.from_tensor(torch.empty(dim.size), static_shapes=not any_size) for dim in program.dims]
+    sizes = {name: ruler.shape[0] for name, ruler in zip(program.dims.values(), rulers, strict=True)}
+    symbols = [size.node.expr if isinstance(size, torch.SymInt) else None for size in sizes.values()]
+    with mode:
+        point = torch.empty(sum(map(math.prod, loaded.free_shapes(sizes))), dtype=torch.float64)
+        inputs = [
+            torch.empty([sizes[dim] for dim in each.dims], dtype=getattr(torch, each.node.values.dtype.name))
+            for each in program.inputs
+        ]
+
+    def density(point: Any, inputs: list[Any], rulers: list[Any]) -> Any:
+        data = {each.identifier: values for each, values in zip(program.inputs, inputs, strict=True)}
+        args = data, {name: ruler.shape[0] for name, ruler in zip(sizes, rulers, strict=True)}
+        gradient, value = torch.func.grad_and_value(lambda at: log_unbounded(loaded, args, at))(point)
+        return torch.cat([gradient, value[None]])
+
+    tracer = make_fx(torch.func.functionalize(density), _FASTER, tracing_mode="symbolic")
+    traced = tracer(point, inputs, rulers)
+    simplify(traced.graph)
+    assumed = {symbol for guard in mode.shape_env.guards for symbol in guard.expr.free_symbols}
+    fixed = {at: dim.size for at, dim in enumerate(program.dims) if symbols[at] in {None, *assumed}}
+    return write_script(traced), fixed
+
+
+def _index(source: Any, positions: list[Any]) -> Any:
+    if len(positions) > 1 or positions[0].dim() != 1:
+        return NotImplemented
+    return aten.index_select(source, 0, positions[0])
+
+
+def _index_put(target: Any, positions: list[Any], values: Any, accumulate: bool = False) -> Any:
+    if not accumulate or len(positions) > 1 or positions[0].dim() != 1 or values.dim() != target.dim():
+        return NotImplemented
+    return aten.index_add(target, 0, positions[0], values)
+
+
+# General indexing takes several times as long as its special case of one look-up.
+_FASTER = {aten.index.Tensor: _index, aten.index_put.default: _index_put}
