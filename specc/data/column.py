@@ -52,7 +52,7 @@ class Cells:
     size: int
     fetch: Callable[[], Content]
     shortcut: Callable[[], NDArray[np.float64] | None] | None = None  # a quicker way to their numbers
-    spelled: bool = False  # whether anyone has asked how they were typed
+    needs_text: bool = True  # false while it would do to save their numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class SourceColumn(Column):
         return to_labels(self.text(), self.conventions)
 
     def text(self) -> Labels:
-        self.cells.spelled = True
+        self.cells.needs_text = True
         content = self._chosen(self.cells.fetch())
         return content if isinstance(content, Labels) else _spell_numbers(content)
 
@@ -85,7 +85,8 @@ class SourceColumn(Column):
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
     def stored(self) -> tuple[Content, Conventions]:
-        return self._chosen(self.cells.fetch()) if self.cells.spelled else self._quickest(), self.conventions
+        content = self._chosen(self.cells.fetch()) if self.cells.needs_text else self._quickest()
+        return content, self.conventions
 
     def _quickest(self) -> Content:
         numbers = self.cells.shortcut() if self.cells.shortcut else None
@@ -202,7 +203,10 @@ def spell(value: Any, decimal: str | None = None) -> str:
 def coded(codes: NDArray[Any], values: Iterable[Any], decimal: str | None = None) -> Labels:
     """Text from a dictionary-encoded column: each row's place among `values`, or -1."""
     spellings = tuple(spell(value, decimal) for value in values)
-    return Labels(codes.astype(np.intp), spellings).respell(spellings).take(slice(None))
+    text = Labels(codes.astype(np.intp), spellings)
+    if "" in spellings or len(set(spellings)) < len(spellings):
+        text = text.respell(spellings)
+    return text.take(slice(None))
 
 
 def _content(values: list[Any] | NDArray[Any], conventions: Conventions) -> Content:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -91,8 +91,9 @@ def _read(file: _File, spec: TableSpec, conventions: Conventions) -> Table:
     head = list(islice(file.rows(), HEAD_ROWS + (spec.header or 0)))
     header = find_header(head, spec.header, file.origin, "line")
     read = None
-    # Arrow would not see a quote that follows a space.
+    # Arrow would not see a quote that follows a space, nor skip a header that spans lines.
     is_plain = file.encoding == "utf-8-sig" and file.delimiter != " " and f'{file.delimiter} "' not in sample
+    is_plain &= not any("\n" in cell for _, cells in head for cell in cells)
     if is_plain and file.path.stat().st_size > LARGE_FILE_BYTES:
         from specc.data.large import read_regular
 
@@ -111,7 +112,7 @@ def _delimiter(sample: str, file: _File) -> str:
         return present[0] if present else ","
     from clevercsv import Detector  # slow to import, so asked only when there is a choice
 
-    whole_lines = sample[: sample.find("\n", _SAMPLE_CHARACTERS) + 1 or 10 * _SAMPLE_CHARACTERS]
+    whole_lines = sample[: sample.rfind("\n", 0, _SAMPLE_CHARACTERS) + 1 or _SAMPLE_CHARACTERS]
     dialect = Detector().detect(whole_lines, delimiters=present)
     if dialect is None or not dialect.delimiter:
         choices = " or ".join("`delimiter: tab`" if m == "\t" else f'`delimiter: "{m}"`' for m in present)
@@ -142,7 +143,7 @@ def _read_rows(file: _File, header: Header, conventions: Conventions) -> tuple[l
     return [lazy_column(len(lines), partial(_unpack, column), conventions) for column in packed], lines
 
 
-def _fits(cells: list[str] | Any, header: Header) -> bool:
+def _fits(cells: Sequence[str], header: Header) -> bool:
     return len(cells) >= len(header.names) and reach(cells) <= header.cells
 
 

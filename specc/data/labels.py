@@ -49,6 +49,8 @@ class Labels:
         np.minimum.at(first, codes, np.arange(len(codes)))
         held = np.flatnonzero(first[:-1] < len(codes))
         held = held[np.argsort(first[held])]
+        if np.array_equal(held, np.arange(len(self.distinct))):
+            return Labels(codes, self.distinct)
         recode = np.full(len(first), -1, dtype=np.intp)
         recode[held] = np.arange(len(held))
         return Labels(recode[codes], tuple(self.distinct[code] for code in held.tolist()))

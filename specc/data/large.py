@@ -18,7 +18,7 @@ from specc.data.cells import NOT_A_NUMBER, BadCells, Conventions, decimal_mark
 from specc.data.column import Cells, Column, Content, SourceColumn
 from specc.data.header import Header
 
-_BLOCK_BYTES = 2**21
+_BLOCK_BYTES = 2**20
 _SAMPLE_ROWS = 200
 
 
@@ -55,22 +55,25 @@ class _Gathered:
     is_measurement: bool
     missing: pa.Array
     text: list[pa.Array] = field(default_factory=list)
-    parts: list[NDArray[np.float64] | None] = field(default_factory=list)
+    values: NDArray[np.float64] | None = None  # a measurement's, unless some cell is not a plain number
 
     @classmethod
-    def like(cls, first: pa.Array, conventions: Conventions) -> _Gathered:
+    def like(cls, first: pa.Array, size: int, conventions: Conventions) -> _Gathered:
         sample = arrow_text(first[:_SAMPLE_ROWS])
         mark = decimal_mark(sample, conventions)
         is_measurement = mark is not None and any(mark in cell[:-1] for cell in sample.distinct)
         if not is_measurement and conventions.semicolons:
             mark = conventions.decimal
-        return cls(mark, is_measurement, arrow_strings(NOT_A_NUMBER + (conventions.na or ())))
+        missing = arrow_strings(NOT_A_NUMBER + (conventions.na or ()))
+        return cls(mark, is_measurement, missing, values=np.empty(size) if is_measurement else None)
 
-    def add(self, cells: pa.Array) -> None:
-        if self.is_measurement:
-            self.parts.append(self.cast(cells))
-        else:
+    def add(self, cells: pa.Array, start: int) -> None:
+        if not self.is_measurement:
             self.text.append(cells)
+        elif self.values is not None and (numbers := self.cast(cells)) is not None:
+            self.values[start : start + len(cells)] = numbers
+        else:
+            self.values = None
 
     def cast(self, cells: pa.Array) -> NDArray[np.float64] | None:
         """Plain numbers; anything else is left to the careful reader, which can say what is wrong."""
@@ -79,7 +82,7 @@ class _Gathered:
                 return None
             plain = pc.replace_substring(cells, ",", ".") if self.mark == "," else cells
             try:
-                return numpy_values(plain.cast(pa.float64())).copy()
+                return numpy_values(plain.cast(pa.float64()))
             except pa.ArrowInvalid:
                 filled = pc.invert(pc.is_in(pc.utf8_trim_whitespace(cells), self.missing))
                 numbers = np.full(len(cells), np.nan)
@@ -90,10 +93,7 @@ class _Gathered:
             return None
 
     def numbers(self) -> NDArray[np.float64] | None:
-        parts = self.parts or [self.cast(cells) for cells in self.text]
-        if any(part is None for part in parts):
-            return None
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)  # type: ignore[arg-type]
+        return self.values if self.is_measurement else self.cast(pa.concat_arrays(self.text))
 
 
 def read_regular(
@@ -101,30 +101,31 @@ def read_regular(
 ) -> tuple[list[Column], NDArray[np.intp]] | None:
     """The columns and the rows' lines; None for a file with ragged rows or with line breaks in cells."""
     file = _File(path, delimiter, header, _stamp(path))
+    size = _count_lines(path) - header.line
     gathered: list[_Gathered] = []
-    filled = []
+    filled, start = np.zeros(max(size, 0), dtype=bool), 0
     try:
         for batch in file.batches(range(header.cells)):
-            gathered = gathered or [_Gathered.like(cells, conventions) for cells in batch.columns]
+            if start + len(batch) > size:
+                return None
+            gathered = gathered or [_Gathered.like(cells, size, conventions) for cells in batch.columns]
             for column, cells in zip(gathered, batch.columns, strict=True):
-                column.add(cells)
-            filled.append(_filled(batch))
+                column.add(cells, start)
+            filled[start : start + len(batch)] = _filled(batch)
+            start += len(batch)
     except pa.ArrowInvalid:
         return None
-    size = sum(map(len, filled))
-    if not size or header.line + size != _count_lines(path):
+    if start != size or not size:
         return None
-    rows = np.flatnonzero(np.concatenate(filled))
+    rows = np.flatnonzero(filled)
     columns: list[Column] = []
     for place, column in enumerate(gathered[: len(header.names)]):
-        if column.is_measurement:
-            column.parts = [column.numbers()]
         fetch = (
             partial(arrow_content, pa.chunked_array(column.text))
             if column.text
             else partial(file.column, place)
         )
-        cells = Cells(size, fetch, column.numbers)
+        cells = Cells(size, fetch, column.numbers, needs_text=not column.is_measurement)
         columns.append(SourceColumn(cells, conventions, None if len(rows) == size else rows))
     return columns, header.line + 1 + rows
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from specc.errors import DataError, Span, SpecError, did_you_mean
 from specc.spec import TableSpec
 
 _PARQUET = (".parquet", ".pq")
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "合計")
+_MOST_TYPED_ROWS = 50_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNSUPPORTED = (
     ".rds",
@@ -55,7 +58,19 @@ def read_table(spec: TableSpec, folder: str | os.PathLike[str], supplied: Any = 
         raise SpecError(f"the table `{spec.name}` has no data", spec.span, help)
     if not table.size:
         raise DataError("the table has no rows", table.origin, "put the rows below the column names")
-    return table
+    return replace(table, messages=table.messages + _note_totals(table))
+
+
+def _note_totals(table: Table) -> tuple[str, ...]:
+    """A spreadsheet's line of totals would be fitted like any other row."""
+    if table.size > _MOST_TYPED_ROWS or not table.names:
+        return ()
+    first = table.names[0]
+    word = table.select([table.size - 1]).text(first)[0]
+    if word.lower().rstrip(":") not in _TOTALS:
+        return ()
+    place = table.place(rows=[table.size - 1])
+    return (f"{place}: `{word}` is read as a row; if it sums up the others, remove it, or use `where`",)
 
 
 def _read_file(

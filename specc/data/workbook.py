@@ -19,7 +19,7 @@ from specc.spec import TableSpec
 def read_workbook(path: Path, origin: str, spec: TableSpec, conventions: Conventions) -> Table:
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheet = book.get_sheet_by_name(_sheet_name(book, spec.sheet, origin))
+            sheet = _sheet(book, _sheet_name(book, spec.sheet, origin))
             first, grid = (sheet.start or (0, 0))[0] + 1, sheet.to_python()
     except CalamineError as error:
         help = "save it again as xlsx, without a password, or as CSV"
@@ -37,6 +37,10 @@ def read_workbook(path: Path, origin: str, spec: TableSpec, conventions: Convent
     return replace(Table.of(origin, columns, [number for number, _ in body]), messages=header.messages)
 
 
+def _sheet(book: Any, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _sheet_name(book: Any, wanted: str | None, origin: str) -> str:
     names: list[str] = book.sheet_names
     if wanted is not None:
@@ -51,7 +55,7 @@ def _sheet_name(book: Any, wanted: str | None, origin: str) -> str:
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
-    filled = [name for name in shown if book.get_sheet_by_name(name).height] if shown[1:] else shown
+    filled = [name for name in shown if _sheet(book, name).height] if shown[1:] else shown
     if len(filled) > 1:
         message = f"the workbook has several sheets: {listing(f'`{name}`' for name in filled)}"
         raise DataError(message, origin, f"say which holds the table, as in `sheet: {filled[0]}`")

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from specc.errors import Problem, Source, SpecError
+from specc.errors import Problem, Source, Span, SpecError
 from specc.spec import slips
 from specc.spec.document import Document, Garbled, Mapping, Node, Scalar, Sequence
 
@@ -27,12 +27,19 @@ def compose(source: Source) -> tuple[Node, list[Problem]]:
     try:
         return composer.root(), composer.problems
     except yaml.YAMLError as error:
+        if "nesting depth" in str(error):  # the parser looks ahead, and may meet its own limit first
+            raise _too_deep(source.path) from None
         raise SpecError.of(slips.explain(error, composer.document)) from None
 
 
 def too_long(path: str) -> SpecError:
     message = f"the spec is longer than the limit of {MAX_SPEC_CHARACTERS:,} characters"
     return SpecError(message, path, "keep large tables in files, and name them under `data`")
+
+
+def _too_deep(place: Span | str) -> SpecError:
+    message = f"the YAML is nested deeper than the limit of {MAX_NESTING} levels"
+    return SpecError(message, place, "check the brackets and the indentation")
 
 
 @dataclass(frozen=True)
@@ -88,10 +95,10 @@ class _Composer:
 
     def collection(self, opening: Any, depth: int) -> Node:
         children = []
-        event: Any
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             children.append(self.node(event, depth + 1))
-        start, end = opening.start_mark.index, event.end_mark.index
+        closing: Any = event
+        start, end = opening.start_mark.index, closing.end_mark.index
         if opening.flow_style and (problem := slips.split_entry(self.document, start, end, children)):
             return Garbled(self.document, start, end, problem)
         if isinstance(opening, yaml.SequenceStartEvent):
@@ -129,8 +136,7 @@ class _Composer:
 
     def reach(self, event: Any, depth: int) -> None:
         if depth > MAX_NESTING:
-            message = f"the YAML is nested deeper than the limit of {MAX_NESTING} levels"
-            raise self.error(event, message, "check the brackets and the indentation")
+            raise _too_deep(self.document.span(event.start_mark.index, event.end_mark.index))
         self.deepest = max(self.deepest, depth)
 
     def error(self, event: Any, message: str, help: str) -> SpecError:

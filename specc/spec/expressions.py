@@ -111,8 +111,8 @@ class _Builder:
 
     def build(self, tree: Tree | Token, depth: int) -> _Part:
         if isinstance(tree, Token):
-            part = _Part(tree, tree.start_pos or 0, tree.end_pos or 0)
-            return replace(part, node=self.leaf(tree, self.over([part])))
+            start, end = tree.start_pos or 0, tree.end_pos or 0
+            return _Part(self.leaf(tree, {"origin": self.origin, "start": start, "end": end}), start, end)
         if depth > 2 * s.MAX_DEPTH:
             raise _too_deep(self.origin)
         parts = [self.build(child, depth + 1) for child in tree.children]

@@ -66,10 +66,10 @@ def read_number(
     return number
 
 
-def _whole(least: int) -> ReadBy:
-    wanted = f"a whole number, {least} or more"
+def _whole(least: int, most: float = math.inf) -> ReadBy:
+    wanted = f"a whole number from {least} " + ("up" if most == math.inf else f"to {most:,}")
     return ReadBy(
-        lambda node: int(read_number(node, wanted, lambda n: n >= least and n == int(n))),
+        lambda node: int(read_number(node, wanted, lambda n: least <= n <= most and n == int(n))),
         {"type": "integer", "minimum": least},
     )
 
@@ -153,6 +153,7 @@ Expression = Annotated[Expr, ReadBy(read_expression, EXPRESSION_SCHEMA)]
 Flag = Annotated[bool, ReadBy(_flag, {"type": "boolean"})]
 Whole = Annotated[int, _whole(0)]
 Count = Annotated[int, _whole(1)]
+LineNumber = Annotated[int, _whole(1, 10_000)]
 Positive = Annotated[float, _between("a positive number", math.inf)]
 Fraction = Annotated[float, _between("a number between 0 and 1", 1, exclusiveMaximum=1)]
 Delimiter = Annotated[str, ReadBy(_delimiter, {"type": "string"})]

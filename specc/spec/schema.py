@@ -99,7 +99,7 @@ class TableSpec(Section):
     )
     columns: Annotated[tuple[ColumnSpec, ...], f.Given] = Field((), description="New or replaced columns.")
     sheet: f.Words | None = Field(None, description="The name of the workbook's sheet.")
-    header: f.Count | None = Field(None, description="The number of the line with the column names.")
+    header: f.LineNumber | None = Field(None, description="The number of the line with the column names.")
     delimiter: f.Delimiter | None = Field(None, description="The character between cells, or `tab`.")
     encoding: f.Encoding | None = Field(None, description="The file's text encoding; by default UTF-8.")
     decimal: Annotated[Literal[".", ","], f.AsTyped] | None = Field(None, description="The decimal mark.")

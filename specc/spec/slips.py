@@ -61,10 +61,12 @@ def explain(error: yaml.YAMLError, document: Document) -> list[Problem]:
 
 def _mend(error: yaml.YAMLError, lines: list[str]) -> tuple[int, str, str] | None:
     suspects = _lines_of(error)
+    if "mapping values" in str(error) and suspects[0]:
+        suspects.append(suspects[0] - 1)  # an entry without its colon runs on into the next line
     for number in (n for n in suspects if n < len(lines) and len(lines[n]) <= _LONGEST_LINE):
         for message, fixed in _fixes(lines[number]):
             failure = _failure([*lines[:number], fixed, *lines[number + 1 :]])
-            if failure is None or (_lines_of(failure) or [0])[-1] > number:
+            if failure is None or _place_of(failure) > max(_place_of(error), (number + 1, -1)):
                 return number, message, fixed
     return None
 
@@ -76,6 +78,11 @@ def _lines_of(error: yaml.YAMLError) -> list[int]:
         return []
     in_block = context is None or "block" in (getattr(error, "context", None) or "")
     return [problem.line] if in_block else sorted({context.line, problem.line})  # type: ignore[union-attr]
+
+
+def _place_of(error: yaml.YAMLError) -> tuple[int, int]:
+    mark = getattr(error, "problem_mark", None)
+    return (mark.line, mark.column) if mark else (0, 0)
 
 
 def _failure(lines: list[str]) -> yaml.YAMLError | None:

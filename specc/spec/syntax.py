@@ -7,7 +7,7 @@ the parser turns a long sum into a balanced tree.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from specc.errors import Span
@@ -42,9 +42,11 @@ class Node:
         return self.origin.text[self.start : self.end]
 
     def children(self) -> Iterator[Node]:
-        for member in fields(self):
-            value = getattr(self, member.name) if member.compare else None
-            yield from (v for v in (value if isinstance(value, tuple) else [value]) if isinstance(v, Node))
+        for value in vars(self).values():
+            if isinstance(value, Node):
+                yield value
+            elif isinstance(value, tuple):
+                yield from value
 
     def walk(self) -> Iterator[Node]:
         """This node and all below it, from left to right."""
