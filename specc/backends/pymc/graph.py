@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 from pymc.model.transform.conditioning import remove_value_transforms
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile import SharedVariable, get_mode
-from pytensor.graph import ancestors, graph_replace
+from pytensor.graph import ancestors, graph_replace, rewrite_graph
 
 from specc.backends.program import Program
 
@@ -33,9 +33,14 @@ def evaluate(instance: pm.Model, sites: Mapping[str, np.ndarray]) -> float:
         # NumPy sums them, since the interpreter cannot add more than 32 terms.
         terms = pt.stack([term.sum() for term in model.logp(sum=False)])
         function = model.compile_fn(
-            rewrite_pregrad(terms), inputs=model.value_vars, mode=mode, on_unused_input="ignore"
+            _stable(terms), inputs=model.value_vars, mode=mode, on_unused_input="ignore"
         )
         return float(function({value.name: sites[value.name] for value in model.value_vars}).sum())
+
+
+def _stable(logp: Any) -> Any:
+    """PyMC 5's own order of rewrites hides log(1 - sigmoid(x)) before it is made stable."""
+    return rewrite_pregrad(rewrite_graph(logp, include=("stabilize",)))
 
 
 def density_function(instance: pm.Model, program: Program) -> Any:
@@ -48,7 +53,7 @@ def density_function(instance: pm.Model, program: Program) -> Any:
             instance.rvs_to_values[instance[program.sites[prior.name]]] for prior in program.model.priors
         ]
         logp, inputs = _lift_shared(instance.logp(), instance, program)
-        logp = rewrite_pregrad(logp)
+        logp = _stable(logp)
         gradients = pt.grad(logp, values, disconnected_inputs="ignore", return_disconnected="zero")
         # `guard` has added the checks of arguments that can fail.
         mode = get_mode("NUMBA").including("local_remove_all_assert", "local_remove_check_parameter")
