@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import partial, reduce
+
 import numpy as np
 
 from specc.catalog.domains import POSITIVE, Domain
@@ -14,7 +17,7 @@ from specc.ir.nodes import Data, Expr, Number, Param, apply
 from specc.lower import limits, terms
 from specc.lower.arguments import Bound, bind
 from specc.lower.checks import Target, check_dims, check_domain
-from specc.lower.kernels import Points, log_spectrum, read_kernel
+from specc.lower.kernels import Kernel, Points, log_harmonics, log_spectrum, read_kernel, summands
 from specc.lower.problems import shown
 from specc.lower.processes import read_points
 from specc.lower.site import Site
@@ -28,32 +31,73 @@ def horseshoe(site: Site, node: syntax.Call, dims: Dims) -> Expr:
 
 
 def hsgp(site: Site, node: syntax.Call, declared: Dims) -> Expr:
-    """Sine waves that vanish on a box around `x`, each scaled by the kernel's spectrum at its frequency."""
+    """Waves in `x`, each scaled by the kernel's spectrum at its frequency."""
     given = bind(node, terms.EXPANDED["HSGP"].parameters)
     points, x = read_points(site, given["x"], declared)
-    kernel = read_kernel(site, given["kernel"], points.inputs, without(declared, points.dim))
+    kernels = summands(read_kernel(site, given["kernel"], points.inputs, without(declared, points.dim)))
     count = site.whole(given["m"], "`m`", 1) if "m" in given else terms.HSGP_FUNCTIONS
-    inputs = points.values.shape[1]
-    dim = _basis_dim(
-        site, node, points, min(count, 10**6) ** min(inputs, 40), "lower `m`, which counts for each column"
-    )
+    periodic = [kernel for kernel in kernels if kernel.kind == "Periodic"]
+    others = [kernel for kernel in kernels if kernel.kind != "Periodic"]
+    boxed = count ** points.values.shape[1] if others else 0
+    size = boxed + len(periodic) * (2 * count + 1)
+    dim = _basis_dim(site, node, points, size, "lower `m`, which counts for each column of `x`")
+    blocks = [_harmonics(kernel, points, count) for kernel in periodic]
+    if others:
+        blocks.insert(0, _box_waves(others, points, count, _box(site, node, given, points)))
+    if len(blocks) == 1:
+        basis, log_variance = blocks[0].basis, build.rename(blocks[0].log_variance, blocks[0].dim, dim)
+    else:
+        basis = np.hstack([block.basis for block in blocks])
+        log_variance = build.concat([(block.log_variance, block.dim) for block in blocks], dim)
+    return _combined(site, node, x, basis, apply("exp", 0.5 * log_variance), dim, declared)
 
-    def box() -> np.ndarray:
+
+@dataclass(frozen=True, eq=False)
+class _Waves:
+    basis: np.ndarray  # (points, `dim`)
+    log_variance: Expr
+    dim: Dim
+
+
+def _box(site: Site, node: syntax.Call, given: Bound, points: Points) -> np.ndarray:
+    """The lower and the upper corner of a box around the fitted `x`, within which all points must lie."""
+
+    def around() -> np.ndarray:
         low, high = _range(given["x"], points)
         return (low + high) / 2 + np.outer([-1, 1], _margin(site, given) * (high - low) / 2)
 
-    low, high = site.context.freeze(site.frozen_name(node.function, "boundary"), box)
+    low, high = box = site.context.freeze(site.frozen_name(node.function, "boundary"), around)
     if (outside := ((points.values < low) | (points.values > high)).any(axis=1)).any():
         ends = " and ".join(f"{a:g} to {b:g}" for a, b in zip(low, high, strict=True))
         message = f"{shown(given['x'].text)} lies past the boundary of the `HSGP`, {ends}"
         raise site.context.blame(message, (points.dim,), outside, node.span, "fit again with a larger `c`")
-    waves = 1 + np.indices([count] * inputs).reshape(inputs, -1).T
-    frequencies, basis = np.pi * waves / (high - low), np.ones((points.dim.size, dim.size))
+    return box
+
+
+def _box_waves(kernels: list[Kernel], points: Points, count: int, box: np.ndarray) -> _Waves:
+    """Sines that vanish on the sides of the box."""
+    low, width, inputs = box[0], box[1] - box[0], points.values.shape[1]
+    frequencies = np.pi * (1 + np.indices([count] * inputs).reshape(inputs, -1).T) / width
+    dim = Dim.counted("wave", len(frequencies))
+    spectra = [log_spectrum(kernel, Points(frequencies, dim, points.inputs)) for kernel in kernels]
+    basis = np.full((points.dim.size, dim.size), np.sqrt(2 / width).prod())
     for column in range(inputs):
         angles = np.outer(points.values[:, column] - low[column], frequencies[:, column])
-        basis *= np.sin(angles, out=angles) * np.sqrt(2 / (high - low)[column])
-    scale = apply("exp", 0.5 * log_spectrum(kernel, Points(frequencies, dim, points.inputs)))
-    return _combined(site, node, x, basis, scale, dim, declared)
+        basis *= np.sin(angles, out=angles)
+    return _Waves(basis, reduce(partial(apply, "logaddexp"), spectra), dim)
+
+
+def _harmonics(kernel: Kernel, points: Points, count: int) -> _Waves:
+    """A constant, then `count` cosines and as many sines of the period."""
+    period = kernel.args["period"]
+    if points.inputs is not None or period.dims or not period.is_data:
+        message = "in an `HSGP`, `Periodic` needs one column as `x`, and a period that is a known number"
+        raise SpecError(message, kernel.node.span, "use `GP`")
+    orders = np.arange(count + 1)
+    angles = np.outer(points.values, 2 * np.pi * orders / constant(period))
+    dim = Dim.counted("harmonic", 2 * count + 1)
+    basis = np.hstack([np.cos(angles), np.sin(angles[:, 1:])])
+    return _Waves(basis, log_harmonics(kernel, np.append(orders, orders[1:]), dim), dim)
 
 
 def spline(site: Site, node: syntax.Call, declared: Dims) -> Expr:
@@ -67,7 +111,7 @@ def spline(site: Site, node: syntax.Call, declared: Dims) -> Expr:
     dim = _basis_dim(site, node, points, count - 1, "lower `k`")
     knots = context.freeze(
         site.frozen_name(node.function, "knots"),
-        lambda: np.linspace(*_range(given["x"], points)[:, 0], count - 2),
+        lambda: np.interp(np.linspace(0, 1, count - 2), [0, 1], _range(given["x"], points)[:, 0]),
     )
     bumps = _b_splines(points.values[:, 0], knots)
     known = np.isfinite(points.values[:, 0])

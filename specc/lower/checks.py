@@ -10,12 +10,14 @@ import numpy as np
 
 from specc import catalog
 from specc.catalog.domains import Condition, Domain
+from specc.catalog.entry import Parameter
 from specc.data import positions
 from specc.errors import DataError, Span, SpecError
 from specc.evaluate.expressions import constant
+from specc.ir.build import unnamed
 from specc.ir.dims import Dim, Dims, align, union
 from specc.ir.model import Dist
-from specc.ir.nodes import Data, Expr
+from specc.ir.nodes import Data, Expr, Param, Take
 from specc.lower.context import Context
 from specc.lower.flaws import Marks, within
 from specc.lower.problems import dim_names, shown
@@ -102,28 +104,38 @@ def check_domain(
 def check_arguments(context: Context, dist: Dist, rows: Marks | None = None) -> None:
     """The arguments that are known, against their domains and then against each other."""
 
-    def check(part: Dist) -> None:
-        context.problems.each(check, part.parts)
-        given = [each for each in catalog.entry_of(part).parameters if each.name in part.args]
-        context.problems.each(
-            lambda each: check_domain(
-                context,
-                part.args[each.name],
-                each.domain,
-                f"`{each.name}` of `{part.family}`",
-                _place(part.args[each.name], part),
-                rows,
-            ),
-            given,
-        )
+    def check(argument: tuple[Dist, Parameter]) -> None:
+        part, parameter = argument
+        value, what = part.args[parameter.name], f"`{parameter.name}` of `{part.family}`"
+        check_domain(context, value, parameter.domain, what, _place(value, part), rows)
+        _note_loose_prior(context, value, parameter.domain, what)
 
-    check(dist)
-    for condition in _broken(context, catalog.conditions(dist), rows):
-        about, bad, first = condition
-        message = f"in `{dist.family}`, {about.words}"
-        dims = union([about.holds.dims, about.about.dims])
-        found = "" if first is None else f"; found {first:g}"
-        raise context.blame(message + found, dims, bad, dist.span, _mend(about.about), _column(about.about))
+    context.problems.each(check, _arguments(dist))
+    for condition, bad, first in _broken(context, catalog.conditions(dist), rows):
+        message = f"in `{dist.family}`, {condition.words}" + ("" if first is None else f"; found {first:g}")
+        dims, about = union([condition.holds.dims, condition.about.dims]), condition.about
+        raise context.blame(message, dims, bad, dist.span, _mend(about), _column(about))
+
+
+def _arguments(dist: Dist) -> Iterable[tuple[Dist, Parameter]]:
+    for part in dist.parts:
+        yield from _arguments(part)
+    for parameter in catalog.entry_of(dist).parameters:
+        if parameter.name in dist.args and not parameter.internal:
+            yield dist, parameter
+
+
+def _note_loose_prior(context: Context, value: Expr, domain: Domain, what: str) -> None:
+    """A scale with a `Normal` prior is a valid model, but more likely a habit from Stan's `<lower=0>`."""
+    value = unnamed(value.source if isinstance(value, Take) else value)
+    prior = context.priors.get(value.name) if isinstance(value, Param) else None
+    if prior and not context.replayed and domain.lower == 0:
+        support = catalog.support(prior.dist)
+        if support.lower is None and support.joint != "simplex":
+            context.messages.append(
+                f"{what} must be {domain.words}, but the prior of `{prior.name}` lets it be negative;"
+                " a prior such as `HalfNormal`, or `Truncated(..., lower=0)`, rules that out"
+            )
 
 
 def check_values(

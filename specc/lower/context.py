@@ -66,14 +66,21 @@ class Context:
     fitted: dict[str, Fitted] = field(default_factory=dict)  # where it is not the prior of the same name
     dim_sources: dict[Dim, list[str]] = field(default_factory=dict)  # the columns that define a dim
     made: dict[Key, Value | Dim | Likelihood | None] = field(default_factory=dict)
+    pending: set[Key] = field(default_factory=set)
     positions: dict[tuple[object, Dim], tuple[Data, Data | None]] = field(default_factory=dict)
 
     def get(self, key: Key) -> Value | Dim | Likelihood:
+        if key in self.pending:
+            raise SpecError(
+                f"`{key.name}` depends on itself", self.names.span(key), "define it in another way"
+            )
         if key not in self.made:
             self.made[key] = None
             if key not in self.plan.circular:
+                self.pending.add(key)
                 with self.problems.collect():
                     self.made[key] = self.make(self, key)
+                self.pending.remove(key)
         if (made := self.made[key]) is None:
             raise Skipped
         return made

@@ -45,9 +45,8 @@ def _declared(site: Site, node: syntax.Expr) -> Dim:
                 site, listed_labels(name, [(getattr(i, "value", i.text), i) for i in node.items], node)
             )
         case syntax.Range():
-            return _counted(
-                site, *(site.whole(end, "the end of a range") for end in (node.first, node.last)), node
-            )
+            first, last = (site.whole(end, "the end of a range") for end in (node.first, node.last))
+            return _counted(site, first, last, node)
         case syntax.Call(function=syntax.Name(name="union")):
             if node.keywords or not node.args:
                 raise SpecError("`union` takes one or more columns", node.span, "write union(home, away)")

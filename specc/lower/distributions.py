@@ -12,7 +12,7 @@ from specc.catalog.entry import Entry, Parameter
 from specc.catalog.functions import FUNCTIONS
 from specc.errors import SpecError
 from specc.ir import build
-from specc.ir.dims import Dim, union, without
+from specc.ir.dims import Dim, without
 from specc.ir.model import Dist
 from specc.ir.nodes import Data, Expr
 from specc.lower import limits, structures
@@ -78,7 +78,7 @@ class _Reader:
 
     def _own_dim(self, entry: Entry, node: syntax.Call, written: Bound, args: dict[str, Expr]) -> Dim | None:
         """The joint or consumed dim. The argument that brings a consumed one is put in `args`."""
-        if entry.own_dim == "joint" or entry.name == "Multinomial":
+        if entry.own_dim == "joint":
             return self._joint_dim(entry, node)
         if entry.own_dim is None:
             return None
@@ -137,7 +137,7 @@ class _Reader:
         if entry.own_dim == "consumes" and over is not None:
             if isinstance(node, syntax.List):
                 if len(node.items) != over.size:
-                    message = f"there are {counted(over.size, 'weight')}, but {counted(len(node.items), 'distribution')}"
+                    message = f"{counted(over.size, 'weight')} cannot mix {counted(len(node.items), 'distribution')}"
                     raise SpecError(message, node.span, "give one distribution for each weight")
                 return self.site.context.problems.each(self.read, node.items)
             target = replace(self.target, consumed=(*self.target.consumed, over))
@@ -162,9 +162,6 @@ class _Reader:
         check_dims(site, value.dims, node, target)
         if parameter.takes == "vector" and over is not None:
             return build.include(value, over)
-        if entry.own_dim == "joint" and (shared := set(value.dims) & {over, over and over.twin}):
-            message = f"`{parameter.name}` of `{entry.name}` cannot vary over `{shared.pop().name}`"
-            raise SpecError(message, node.span, "give one value for the whole dim")
         return value
 
     def _known(self, node: syntax.Node) -> Expr:
@@ -173,17 +170,13 @@ class _Reader:
     def _until(self, node: syntax.Node) -> Expr:
         """Cut off from its column, whose empty cells only mean that there is no interval."""
         value = self._known(node)
-        data = self.site.context.compute(getattr(value, "name", "until"), value, union([value.dims]))
+        data = self.site.context.compute(getattr(value, "name", "until"), value, value.dims)
         return Data(data.name, data.dims, np.array(data.values), span=node.span)
 
 
 def _choose_form(node: syntax.Call) -> tuple[Entry, Bound]:
     entries = list(catalog.distributions()[node.function.name])
     forms = [[each for each in entry.parameters if not each.internal] for entry in entries]
-    for entry, parameters in zip(entries, forms, strict=True):
-        names = [each.name for each in parameters]
-        if entry.name == "Categorical" and names == ["logit"]:
-            parameters.append(Parameter("base", takes="label", by_name=True, optional=True))
     place, written = bind_any(node, forms)
     return entries[place], written
 

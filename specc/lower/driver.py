@@ -48,8 +48,10 @@ def lower(
     tables that are new, and `frozen` defaults to the fit's.
     """
     problems, lowered = Problems(), None
+    if predicting and frozen is None:
+        frozen = predicting.fit.frozen
     with problems.collect():
-        context = _start(spec, tables, frozen or (predicting and predicting.fit.frozen), predicting, problems)
+        context = _start(spec, tables, frozen, predicting, problems)
         for key in context.plan.order:
             with suppress(Skipped):
                 if key.kind != "constant":
@@ -61,7 +63,7 @@ def lower(
 
 
 def _make(context: Context, key: Key) -> Value | Dim | Likelihood:
-    return _LOWER[key.kind](context, key)  # type: ignore[return-value]
+    return _LOWER[key.kind](context, key)
 
 
 def _start(
@@ -74,12 +76,14 @@ def _start(
     """Settles the rows of each table, and the order of work."""
     for name in tables.keys() - spec.tables.keys():
         raise unknown("the spec has no table", name, spec.source.path, spec.tables)
+    filters: list[Context] = []
+    presets: dict[Key, str | float] = {}
     if predicting:
-        (sheets, presets), filters = prediction_sheets(tables, predicting, problems), []
+        sheets, presets = prediction_sheets(tables, predicting, problems)
     else:
-        (sheets, filters), presets = _fitting_sheets(spec, tables, frozen, problems), {}
+        sheets, filters = _fitting_sheets(spec, tables, frozen, problems)
     names = Names(spec, {name: _column_names(spec, sheet.source) for name, sheet in sheets.items()})
-    names.check_distinct(problems)
+    names.check_dims_differ(problems)
     problems.stop()
     outcomes = find_outcomes(names, Problems())
     simulated = {column for column in outcomes if simulated_name(column.name) in sheets[column.table].source}

@@ -35,7 +35,7 @@ class Kernel:
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Values of `x`, as (`dim`, `inputs`). `inputs` is the dim of a matrix's columns, or None for one column."""
+    """Values of `x`, as (`dim`, `inputs`). `inputs` is the dim of a matrix's columns, if it is one."""
 
     values: np.ndarray
     dim: Dim
@@ -96,13 +96,10 @@ def covariance(kernel: Kernel, left: Points, right: Points) -> Expr:
 
 
 def log_spectrum(kernel: Kernel, frequencies: Points) -> Expr:
-    """The log of the spectral density: a logarithm, because its root would underflow and lose its gradient."""
-    if kernel.kind == "+":
-        return apply("logaddexp", *(log_spectrum(part, frequencies) for part in kernel.parts))
-    if kernel.kind in ("*", "Periodic"):
-        what = "a product of kernels" if kernel.parts else "`Periodic`"
+    """The spectral density, as a logarithm: its root would underflow and lose its gradient."""
+    if kernel.kind == "*":
         raise SpecError(
-            f"`HSGP` cannot approximate {what}", kernel.node.span, "use `GP`, or a sum of other kernels"
+            "`HSGP` cannot approximate a product of kernels", kernel.node.span, "use `GP`, or a sum"
         )
     count, inputs, lengthscale = frequencies.values.shape[1], frequencies.inputs, kernel.args["lengthscale"]
     if inputs is not None and inputs in lengthscale.dims:
@@ -123,6 +120,27 @@ def log_spectrum(kernel: Kernel, frequencies: Points) -> Expr:
     return (
         log_scale + (normaliser + nu * math.log(2 * nu)) - (nu + count / 2) * apply("log", 2 * nu + squares)
     )
+
+
+def log_harmonics(kernel: Kernel, orders: np.ndarray, dim: Dim) -> Expr:
+    """The log variance of the waves of a `Periodic` kernel: 2 exp(-a) I_j(a) for order j, a = lengthscale^-2.
+
+    The Bessel function is summed as its series, far enough for any lengthscale that these orders can resolve.
+    """
+    highest = int(orders.max())
+    term = Dim("bessel_term", np.arange(highest**2 // 8 + 2 * highest + 20))
+    check_size((dim, term), shown(kernel.node.text), kernel.node.span)
+    log_factorials = np.append(0, np.cumsum(np.log(np.arange(1, term.size + highest))))
+    powers = build.data("bessel_power", (dim, term), orders[:, None] + 2 * term.labels)
+    divisors = log_factorials[term.labels] + log_factorials[orders[:, None] + term.labels]
+    weights = build.data("bessel_weight", (dim, term), np.log(1 + (orders[:, None] > 0)) - divisors)
+    a = 1 / kernel.args["lengthscale"] ** 2
+    log_bessel = build.over("logsumexp", powers * apply("log", a / 2) + weights, term)
+    return apply("log", kernel.args["amplitude"] ** 2) + log_bessel - a
+
+
+def summands(kernel: Kernel) -> list[Kernel]:
+    return [each for part in kernel.parts for each in summands(part)] if kernel.kind == "+" else [kernel]
 
 
 def _differences(kernel: Kernel, left: Points, right: Points) -> Expr:

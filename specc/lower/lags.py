@@ -54,6 +54,9 @@ def lag(site: Site, node: syntax.Call, written: Bound) -> Value:
 
     def numbers() -> Expr:
         operand = site.observed(site.as_number(source, written["x"]))
+        if shift.feeds_forward(operand):  # It is rebuilt on shifted columns, which lack its flaws.
+            read = np.isin(np.arange(dim.size), shift.earlier) & ~context.flaws.holes([operand], dim)
+            context.flaws.use([operand], {dim: read})
         if wide is site or not operand.is_data:
             return shift(operand)
         whole = wide.observed(wide.number(written["x"]))

@@ -23,6 +23,7 @@ from specc.lower.distributions import distribution
 from specc.lower.lookups import no_such_label
 from specc.lower.names import Key, simulated_name
 from specc.lower.operators import mark_empty, unimputed
+from specc.lower.outcomes import families
 from specc.lower.problems import counted
 from specc.lower.sheets import Sheet
 from specc.lower.site import Site
@@ -57,7 +58,8 @@ def lower_likelihood(context: Context, key: Key) -> Likelihood:
     context.unimputed[column] = likelihood
     rows = _rows(context, sheet, likelihood)
     _check(context, likelihood, rows)
-    likelihood = replace(likelihood, rows=None if rows.all() else np.flatnonzero(rows))
+    asked = sheet.rows.asked[rows[sheet.rows.asked]]
+    likelihood = replace(likelihood, rows=None if np.array_equal(asked, np.arange(len(rows))) else asked)
     return processes.conditioned(site, entry, likelihood) if is_process and context.predicting else likelihood
 
 
@@ -122,10 +124,15 @@ def _rows(context: Context, sheet: Sheet, likelihood: Likelihood) -> np.ndarray:
 def _check(context: Context, likelihood: Likelihood, mask: np.ndarray) -> None:
     dim = likelihood.dims[0]
     rows = {} if mask.all() else {dim: mask}
-    context.flaws.use(likelihood.dist.expressions() if context.forecasts else likelihood.expressions(), rows)
+    if not context.forecasts:
+        context.flaws.use(likelihood.expressions(), rows)
+    elif "LogDensity" not in families(likelihood.dist):  # That reads its own outcome, and gives no draws.
+        context.flaws.use(likelihood.dist.expressions(), rows)
     if likelihood.weights is not None:
         with context.problems.collect():
             check_domain(context, likelihood.weights, NON_NEGATIVE, "`weights`", likelihood.span, rows)
+    if likelihood.dist.over is dim:  # A GP, whose covariance is valid by construction.
+        return
     check_arguments(context, likelihood.dist, rows)
     if not context.forecasts:
         check_values(

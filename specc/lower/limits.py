@@ -14,9 +14,9 @@ SQUARE = 5_000  # a side of a covariance matrix, so the points of a GP
 BASIS = 5_000  # functions of an HSGP or a Spline
 
 
-def refuse_over(limit: int, size: float, what: str, unit: str, span: Span | None, help: str) -> None:
+def refuse_over(limit: int, size: int, what: str, unit: str, span: Span | None, help: str) -> None:
     if size > limit:
-        found = f"{size:,.0f}" if size < 1e15 else f"{size:.3g}"
+        found = f"{size:,}" if size < 10**18 else "over 10^18"
         raise SpecError(f"{what} would have {found} {unit}; the limit is {limit:,}", span, help)
 
 

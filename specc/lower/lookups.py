@@ -107,7 +107,7 @@ def no_such_label(
     elif sheet and context.predicting:
         help = f"give the new rows of `{sheet.spec.name}` too, with --data {sheet.spec.name}=FILE"
     message = f"`{cells.name}` holds {quoted(strays)}, which the dim `{dim.name}` lacks"
-    return context.blame(message, cells.dims, lacking, node and node.span, help, cells.name)
+    return context.blame(message, cells.dims, lacking, node.span if node else None, help, cells.name)
 
 
 def literal_position(cells: Cells, dim: Dim, node: syntax.Node) -> int:

@@ -131,13 +131,8 @@ class Names:
         entry = sections.get(key.kind, {}).get(key.name)  # type: ignore[attr-defined]
         return entry and entry.span
 
-    def check_distinct(self, problems: Problems) -> None:
+    def check_dims_differ(self, problems: Problems) -> None:
         spec = self.spec
-        variables = [
-            *(("a constant", entry.name, entry.span) for entry in spec.constants.values()),
-            *(("a prior", entry.name, entry.span) for entry in spec.priors),
-            *(("a deterministic", entry.name, entry.span) for entry in spec.deterministics),
-        ]
         dims = [
             *(
                 (f"the rows of `{name}`", table.dim or name, table.span)
@@ -146,13 +141,11 @@ class Names:
             *(("a dim under `coords`", entry.name, entry.span) for entry in spec.coords.values()),
             *(("a matrix's dim", name, self.span(key)) for name, key in self.matrix_dims.items()),
         ]
-        for group in (variables, dims):
-            first: dict[str, str] = {}
-            for what, name, span in group:
-                if name in first:
-                    message = f"`{name}` names both {first[name]} and {what}"
-                    problems.add(SpecError(message, span, "rename one of them"))
-                first.setdefault(name, what)
+        first: dict[str, str] = {}
+        for what, name, span in dims:
+            if name in first:
+                problems.add(SpecError(f"`{name}` names both {first[name]} and {what}", span, "rename one"))
+            first.setdefault(name, what)
 
     def _variable(self, name: str) -> Key | None:
         if name in self.priors:
@@ -197,12 +190,11 @@ class Names:
         raise unknown(opening, name, span, [each for each in self._column_names(table) if each != name])
 
     def _unknown_value(self, name: Name, within: Key) -> SpecError:
-        if within.kind == "column" and name.table in (None, within.table):
-            if below := self.in_table(within.table, name.name):
-                itself = below == within
-                help = "an entry sees the file's columns and the entries above it"
-                where = "by this very entry" if itself else "further down"
-                return SpecError(f"the column `{name.name}` is only defined {where}", name.span, help)
+        is_own = within.kind == "column" and name.table in (None, within.table)
+        if is_own and (below := self.in_table(within.table, name.name)):
+            help = "an entry sees the file's columns and the entries above it"
+            where = "by this very entry" if below == within else "further down"
+            return SpecError(f"the column `{name.name}` is only defined {where}", name.span, help)
         if name.table is None and (variable := self._variable(name.name)):
             message = f"`{name.name}` is a {variable.kind}, but only data and constants can be used here"
             return SpecError(message, name.span, "an expression of priors belongs under `deterministics`")

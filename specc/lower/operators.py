@@ -123,9 +123,7 @@ def mark_empty(context: Context, node: Expr, empty: np.ndarray, name: str, excus
         if any(column.name == name for column in context.plan.outcomes):
             help += "; an outcome is imputed only where another entry uses it as a number"
         elif sheet and sheet.spec.missing != "drop" and not context.predicting:
-            help += (
-                f", set `missing: drop` on `{sheet.spec.name}`, or impute them: give `{name}` a likelihood"
-            )
+            help += f", or set `missing: drop` on `{sheet.spec.name}`; numbers with a likelihood are imputed"
         message = f"`{name}` has {counted(int(used.sum()), 'empty cell')} that the model needs"
         return context.blame(message, node.dims, used, None, help, name)
 
@@ -156,7 +154,12 @@ def _compare(site: Site, node: syntax.Binary) -> Expr:
     values = site.context.problems.each(site.value, sides)
     if not any(map(is_text, values)) and not any(map(_is_code, sides)):
         return elementwise(site, node.op, list(map(site.as_number, values, sides)), node, sides)
-    if node.op not in ("==", "!=") and not any(isinstance(side, syntax.Text) for side in sides):
+    dated = (isinstance(value, Cells) and as_dates(value.labels.distinct) is not None for value in values)
+    if (
+        node.op not in ("==", "!=")
+        and not any(isinstance(side, syntax.Text) for side in sides)
+        and not all(dated)
+    ):
         list(map(site.as_number, values, sides))  # Text among numbers is an error that shows the cell.
     left, right = (
         site.as_cells(value, side) if isinstance(value, Cells) or value.dims else site.cells(side)

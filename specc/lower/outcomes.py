@@ -22,7 +22,7 @@ from specc.lower.result import Imputed
 
 
 def imputable(context: Context, column: Key, value: Value) -> Value:
-    """The column with a parameter in each empty cell. It joins the model only if something comes to use it."""
+    """The column with a parameter in each empty cell. That joins the model only if something uses it."""
     if isinstance(value, Cells):
         return replace(
             value, read_numbers=value.read_numbers and (lambda: _fill(context, column, value.numbers))

@@ -15,7 +15,7 @@ from specc.spec import FormulaColumn, MappedColumn, syntax
 
 Vertex = TypeVar("Vertex", bound=Hashable)
 
-# `optional` is a use in which an empty cell has a meaning: under `lag`, as `until`, or as the labels of a dim.
+# In an `optional` use an empty cell has a meaning: under `lag`, as `until`, or among the labels of a dim.
 Use = Literal["value", "optional"]
 OVER_A_DIM = {name for name, function in FUNCTIONS.items() if function.kind != "elementwise"}
 DIM_ARGUMENT = {"size": 0, "per": 0, "without": 0} | dict.fromkeys([*OVER_A_DIM, "center", "standardize"], 1)

@@ -82,7 +82,7 @@ class Fitted:
 class Lag:
     """`node` holds the outcome of that likelihood at the positions `rows`; -1 where there is no such row.
 
-    A category stands there as the number that its label spells. In prediction, `node` is the only way in which
+    A category stands there as the number that its label spells. In prediction, `node` is the only way that
     the model reads those values, and it is NaN where they are unknown: draws are fed forward through it.
     """
 
@@ -124,8 +124,8 @@ class Predicting:
     """Asks for the model of `fit` on other rows.
 
     A new table's rows follow the fitted ones, or replace those with the same key, so that series, lags and
-    Gaussian processes carry on. Each likelihood's `rows` are those to predict: `observed()` gives it over
-    just them.
+    Gaussian processes carry on. Each likelihood's `rows` are those to predict, in the order in which they
+    were given: `observed()` gives it over just them.
 
     `columns` sets `column` or `table.column` to one value in those rows, in the file's own units. With
     `scoring`, outcomes, weights and censoring are read as in a fit, to score rows that it did not see.

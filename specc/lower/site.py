@@ -159,9 +159,9 @@ class Site:
         if not isinstance(node, syntax.Name) or node.table or node.name not in context.names.spec.coords:
             return
         key = context.names.value(node, self.within)
-        if key.kind != "column" or context.replayed or context.made.get(Key("dim", key.name), True) is None:
+        dim = context.made.get(Key("dim", key.name))
+        if key.kind != "column" or context.replayed or not isinstance(dim, Dim):
             return
-        dim = context.dim(key.name)
         if key.name in context.dim_sources.get(dim, ()) or label_numbers(dim.labels) is None:
             return
         held = self.as_cells(context.value(key), node).labels.distinct

@@ -94,7 +94,11 @@ def check_even_steps(context: Context, dim: Dim, node: syntax.Call) -> None:
         scales = [numbers]
     elif (dates := as_dates(dim.labels.tolist())) is not None:
         months = dates.astype("datetime64[M]")
-        same_day = np.ptp(dates - months) == 0 or ((dates + 1).astype("datetime64[M]") > months).all()
+        days = dates.astype("datetime64[D]")
+        ends_month = (days + np.timedelta64(1, "D")).astype("datetime64[M]") > months
+        same_day = (dates - months == (dates - months)[0]).all() or (
+            ends_month.all() and (days == dates).all()
+        )
         scales = [months.astype(np.int64).astype(float)] * bool(same_day) + [
             dates.astype(np.int64).astype(float)
         ]

@@ -20,7 +20,7 @@ JITTER, HSGP_FUNCTIONS, HSGP_MARGIN, SPLINE_FUNCTIONS = 1e-8, 30, 1.5, 10
 
 EXPANDED = {
     "GP": Term(
-        "a Gaussian process in `x`; as a likelihood it is integrated out, with mean `mu` and noise of sd `noise`",
+        "a Gaussian process in `x`; a likelihood integrates it out, with mean `mu` and noise of sd `noise`",
         form("x", "kernel", "jitter?", "mu=?", "noise=?"),
         ("values",),
     ),
@@ -30,7 +30,7 @@ EXPANDED = {
         ("z",),
     ),
     "Spline": Term(
-        "a penalised cubic spline of `k` pieces in `x`, centred, whose size is about `sigma`",
+        "a penalised cubic spline in `x`, from `k` B-splines, centred, whose size is about `sigma`",
         form("x", "sigma", "k?"),
         ("z",),
     ),

@@ -35,7 +35,6 @@ _EXPANSIONS = {
 def lower_prior(context: Context, key: Key) -> Expr:
     entry = context.names.priors[key.name]
     site, dims = _site(context, key, entry)
-    limits.check_size(dims, f"`{entry.name}`", entry.span, limits.PRIOR_ELEMENTS)
     if isinstance(entry.dist, syntax.Call) and entry.dist.function.text in _EXPANSIONS:
         return _expanded(site, entry, entry.dist, dims)
     param = Param(entry.name, dims, span=entry.span)
@@ -68,7 +67,8 @@ def lower_deterministic(context: Context, key: Key) -> Value:
 def _site(context: Context, key: Key, entry: written.Entry) -> tuple[Site, Dims]:
     site = Site(context, key)
     dims = site.declared(entry.dims)
-    limits.check_size(dims, f"`{entry.name}`", entry.span)
+    limit = limits.PRIOR_ELEMENTS if key.kind == "prior" else limits.ELEMENTS
+    limits.check_size(dims, f"`{entry.name}`", entry.span, limit)
     return site.listing(dims[-1].twin_of or dims[-1] if dims else None), dims
 
 

@@ -1,0 +1,9 @@
+data:
+  t:
+    values: {x: [1, 2, 3], g: [a, b, c], y: [0, 1, 1]}
+priors:
+  a: Normal(0, 1)
+deterministics:
+  x: x / 10
+likelihoods:
+  y: Normal(a * x, 1)

@@ -1,0 +1,7 @@
+data:
+  t:
+    values: {x: [1, 2, 3], g: [a, b, c], y: [0, 1, 1]}
+priors:
+  a: Normal(0, 1)
+likelihoods:
+  y: Poisson(log=a * lag(log(y)))

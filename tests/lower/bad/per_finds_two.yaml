@@ -1,0 +1,8 @@
+data:
+  t:
+    values: {x: [1, 2, 3], g: [a, b, c], y: [0, 1, 1]}
+priors:
+  a: Normal(0, 1)
+  u[y]: Normal(per(y, x), 1)
+likelihoods:
+  x: Normal(a, 1)

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from tests.lower.helpers import logp, lowered
+
+Y = np.array([0.5, 1.0, 2.0])
+TABLE = {"y": Y, "g": ["b", "a", "c"], "m": [1, 0, 2], "n": [3, 1, 0], "top": [np.nan, 1.5, np.nan]}
+COUNTS = np.array([[1, 3], [0, 1], [2, 0]])
+SOFTMAX = np.log(special.softmax([0, 0.3, 1])).sum()
+NORMAL = stats.norm(0.3)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "expected"),
+    [
+        ("y: Gamma(2, mu=a)", stats.gamma.logpdf(Y, 2, scale=0.15).sum()),
+        ("y: {dist: 'Normal(sigma=1, mu=a)', weights: m}", NORMAL.logpdf(Y) @ [1, 0, 2]),
+        ("m: Binomial(m + n, a)", stats.binom.logpmf([1, 0, 2], [4, 1, 2], 0.3).sum()),
+        ("g: Categorical(logit=[0, a, 1])", SOFTMAX),
+        ('g: Categorical(logit=[a, 1], base="b")', SOFTMAX),
+        ("M: Multinomial([a, 1 - a])", stats.multinomial.logpmf(COUNTS, [4, 1, 2], [0.3, 0.7]).sum()),
+        (
+            "M: MvNormal(a, [[2, 1], [1, 3]])",
+            stats.multivariate_normal.logpdf(COUNTS, [0.3, 0.3], [[2, 1], [1, 3]]).sum(),
+        ),
+        (
+            "y: Mixture([a, 1 - a], [Normal(0, 1), Exponential(2)])",
+            np.log(0.3 * stats.norm.pdf(Y) + 0.7 * stats.expon.pdf(Y, scale=0.5)).sum(),
+        ),
+        ("y: Truncated(Normal(a, 1), lower=0)", (NORMAL.logpdf(Y) - NORMAL.logsf(0)).sum()),
+        (
+            'y: Censored(Normal(a, 1), left=g == "b", right=y >= 2, until=top)',
+            NORMAL.logcdf(0.5) + np.log(NORMAL.cdf(1.5) - NORMAL.cdf(1)) + NORMAL.logsf(2),
+        ),
+        ("y: LogDensity(-abs(y - a))", -np.abs(Y - 0.3).sum()),
+    ],
+)
+def test_likelihood(likelihood, expected):
+    spec = f"data:\n  t:\n    columns:\n      M[part]: [m, n]\npriors:\n  a: Flat()\nlikelihoods:\n  {likelihood}"
+    assert logp(lowered(spec, t=TABLE), a=0.3) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("prior", "expected"),
+    [
+        ("RandomWalk(2)", stats.norm.logpdf(np.diff(Y), 0, 2).sum()),
+        ("RandomWalk(1, first=Normal(0, 1))", stats.norm.logpdf(np.diff(Y, prepend=0)).sum()),
+        ("Ordered(Normal(0, 1))", stats.norm.logpdf(Y).sum() + np.log(6)),
+        ("LogDensity(-v ** 2, lower=0)", -(Y**2).sum()),
+        ("Normal([1, 2, 3], 1)", stats.norm.logpdf(Y, [1, 2, 3]).sum()),
+    ],
+)
+def test_prior(prior, expected):
+    result = lowered(f"priors:\n  v[g]: {prior}\nlikelihoods:\n  y: Flat()", t=TABLE)
+    assert logp(result, v=Y) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("codes", "coords"),
+    [([0, 3, 1, 2], ""), ([1, 4, 2, 3], ""), (["no", "top", "low", "high"], "y: [no, low, high, top]")],
+)
+def test_ordinal_codes_give_one_fit(codes, coords):
+    result = lowered(
+        f"""
+        coords:
+          cut: size(y) - 1
+          {coords}
+        priors:
+          c[cut]: Flat()
+        likelihoods:
+          y: OrderedLogistic(x, c)
+        """,
+        t={"y": codes, "x": [0, 1, 2, 3]},
+    )
+    cuts, at, x = np.array([-np.inf, -1, 0, 2, np.inf]), np.array([0, 3, 1, 2]), np.arange(4)
+    expected = np.log(special.expit(cuts[at + 1] - x) - special.expit(cuts[at] - x)).sum()
+    assert logp(result, c=[-1, 0, 2]) == pytest.approx(expected)
+
+
+def test_an_edge_counts_once_however_it_is_listed():
+    spec = "priors:\n  v[g]: ICAR(from, to)\nlikelihoods:\n  y: Flat()"
+    once = lowered(spec, t=TABLE, edges={"from": list("ab"), "to": list("bc")})
+    often = lowered(spec, t=TABLE, edges={"from": list("abcb"), "to": list("babc")})
+    assert logp(often, v=[1, 0, -1]) == pytest.approx(logp(once, v=[1, 0, -1]))
+    assert logp(once, v=[1, 0, -1]) - logp(once, v=[0, 0, 0]) == pytest.approx(-1)
+
+
+def test_months_are_even_steps():
+    spec = "priors:\n  v[month]: RandomWalk(1)\nlikelihoods:\n  y: Normal(v[month], 1)"
+    result = lowered(spec, t={"month": ["2024-02-29", "2024-01-31", "2024-03-31"], "y": Y})
+    assert list(result.model.priors[0].dims[0].labels) == ["2024-01-31", "2024-02-29", "2024-03-31"]
+
+
+def test_init_takes_the_variables_shape():
+    spec = "coords: {k: 2}\npriors:\n  v[g, k]: {dist: Flat(), init: [1, 2]}\nlikelihoods:\n  y: Flat()"
+    assert lowered(spec, t=TABLE).model.priors[0].init.tolist() == [[1, 2]] * 3
