@@ -6,6 +6,7 @@ import linecache
 import types
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +17,7 @@ from specc import catalog
 from specc.backends.printer import Dialect
 from specc.backends.program import Program, plan
 from specc.backends.templating import render
+from specc.backends.variational import Gaussian, Optimiser
 from specc.ir.model import Model
 from specc.ir.nodes import Data
 from specc.passes.constrain import constrain
@@ -60,8 +62,8 @@ class Kernel(ABC):
     """A compiled log density over the model's `FlatSpace`, Jacobians included."""
 
     size: int
-    # The addresses of a C function in nutpie's form and of its data, where the kernel needs no Python.
-    callback: tuple[int, int] | None = None
+    # Where the kernel needs no Python: the addresses of nutpie's two C functions, and of their data.
+    callback: tuple[int, int, int] | None = None
 
     @abstractmethod
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -110,3 +112,9 @@ class Backend(ABC):
     @abstractmethod
     def kernel(self, model: Model, device: str = "cpu") -> Kernel:
         """Compiled, or from the cache. `model` has been through `constrain`."""
+
+    @abstractmethod
+    def variational(
+        self, model: Model, kernel: Kernel, family: str, start: Gaussian, seed: int, device: str = "cpu"
+    ) -> AbstractContextManager[Optimiser]:
+        """The backend's own variational fit of `model`, whose kernel is `kernel`."""

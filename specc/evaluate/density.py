@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from specc.evaluate.expressions import Draws, Evaluator
 from specc.ir.build import total
 from specc.ir.dims import size_of
 from specc.ir.model import Likelihood, Model
-from specc.ir.nodes import Expr
+from specc.ir.nodes import Data, Expr
 from specc.ir.traverse import walk
 
 # The elements of the largest array in one chunk of work: 8 MB of float64.
 CHUNK = 1_000_000
+
+Overrides = Mapping[Data, np.ndarray]
 
 
 def row_density(likelihood: Likelihood) -> Expr:
@@ -35,13 +37,14 @@ def density_terms(model: Model) -> list[tuple[str, Expr]]:
     ]
 
 
-def chunks(draws: Draws, roots: list[Expr]) -> Iterator[Evaluator]:
+def chunks(draws: Draws, roots: list[Expr], weights: Overrides | None = None) -> Iterator[Evaluator]:
     """Evaluators over runs of draws, short enough that no step towards `roots` outgrows `CHUNK`."""
     widest = max((size_of(node.dims) for node in walk(roots) if not node.is_data), default=1)
     step = max(1, CHUNK // max(1, widest))
     # What no draw changes is computed once for all chunks.
     fixed = Evaluator()
     known = {node: fixed(node) for node in walk(roots, lambda node: not node.is_data) if node.is_data}
+    known |= {node: values[None] for node, values in (weights or {}).items()}
     for start in range(0, draw_count(draws), step):
         yield Evaluator({name: values[start : start + step] for name, values in draws.items()}, known)
 
@@ -50,9 +53,9 @@ def draw_count(draws: Draws) -> int:
     return max(map(len, draws.values()), default=1)
 
 
-def evaluate_all(roots: list[Expr], draws: Draws) -> list[np.ndarray]:
+def evaluate_all(roots: list[Expr], draws: Draws, weights: Overrides | None = None) -> list[np.ndarray]:
     """Each of `roots` at every draw, as (draws, *dims), with the steps in between kept small."""
-    pieces = [[evaluator(root) for root in roots] for evaluator in chunks(draws, roots)]
+    pieces = [[evaluator(root) for root in roots] for evaluator in chunks(draws, roots, weights)]
     count = draw_count(draws)
     return [
         np.broadcast_to(parts[0], (count, *parts[0].shape[1:])) if root.is_data else np.concatenate(parts)

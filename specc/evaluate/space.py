@@ -9,7 +9,7 @@ import numpy as np
 
 from specc import catalog
 from specc.catalog.formulas import exp, inv_logit, log, softplus
-from specc.evaluate.density import density_terms, evaluate_all
+from specc.evaluate.density import Overrides, density_terms, evaluate_all
 from specc.ir.build import spread, total
 from specc.ir.dims import shape_of, size_of
 from specc.ir.model import Model
@@ -50,15 +50,19 @@ class FlatSpace:
     def size(self) -> int:
         return sum(size_of(prior.dims) for prior in self.model.priors)
 
-    def evaluate(self, roots: list[Expr], points: np.ndarray) -> list[np.ndarray]:
-        """Expressions of the model at each point."""
+    def evaluate(
+        self, roots: list[Expr], points: np.ndarray, weights: Overrides | None = None
+    ) -> list[np.ndarray]:
+        """Expressions of the model at each point, with other values for some of its `weights`."""
         rewrite, _ = self._unbounded
-        return evaluate_all([rewrite(root) for root in roots], self._split(points))
+        return evaluate_all([rewrite(root) for root in roots], self._split(points), weights)
 
-    def variables(self, names: list[str], points: np.ndarray) -> dict[str, np.ndarray]:
+    def variables(
+        self, names: list[str], points: np.ndarray, weights: Overrides | None = None
+    ) -> dict[str, np.ndarray]:
         """Priors and deterministics at each point."""
         nodes = self.model.variables()
-        return dict(zip(names, self.evaluate([nodes[name] for name in names], points), strict=True))
+        return dict(zip(names, self.evaluate([nodes[name] for name in names], points, weights), strict=True))
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """The log density of each point, Jacobians included: what a backend's kernel computes."""

@@ -64,3 +64,10 @@ def align(values: np.ndarray, dims: Dims, target: Dims) -> np.ndarray:
     order = [lead + dims.index(dim) for dim in target if dim in dims]
     index = tuple(slice(None) if dim in dims else None for dim in target)
     return values.transpose(*range(lead), *order)[(..., *index)]
+
+
+def element_name(name: str, dims: Dims, position: int) -> str:
+    """`b[308, slope]`, for the element at that position in row-major order."""
+    places = np.unravel_index(position, shape_of(dims))
+    labels = ", ".join(str(dim.labels[place]) for dim, place in zip(dims, places, strict=True))
+    return f"{name}[{labels}]" if dims else name

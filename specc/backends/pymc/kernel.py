@@ -28,7 +28,7 @@ class NumbaKernel(Kernel):
     def __init__(self, compiled: Any, size: int, arrays: Mapping[Data, np.ndarray], sizes: list[int]) -> None:
         self.size = size
         self._compiled, self._sizes = compiled, sizes
-        self._function = _SIGNATURE(compiled.address)
+        self._function = _SIGNATURE(compiled.log_density.address)
         # The table holds bare addresses, so the arrays must live as long as it does.
         self._arrays = {
             node: np.require(values, np.int32 if values.dtype.kind == "i" else np.float64, "CA")
@@ -36,7 +36,7 @@ class NumbaKernel(Kernel):
         }
         self._table = np.array([*(each.ctypes.data for each in self._arrays.values()), *sizes, 0], np.int64)
         self._table[-1] = self._table_address = self._table.ctypes.data
-        self.callback = (compiled.address, self._table_address)
+        self.callback = (compiled.log_density.address, compiled.copy.address, self._table_address)
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         buffer = np.full(2 * self.size + 1, np.nan)
@@ -77,7 +77,7 @@ def load_kernel(module: Module, build: Callable[[], Any]) -> NumbaKernel:
 def _compiled(folder: Path, wrapper: str, density: Callable[[], Any]) -> Any:
     name = f"specc_kernel_{folder.name}"
     if name in sys.modules:
-        return sys.modules[name].log_density
+        return sys.modules[name]
     # numba keeps its machine code beside this file, and trusts it while the file is unchanged.
     path = folder / "kernel.py"
     if path.exists():
@@ -99,4 +99,4 @@ def _run(name: str, path: Path, source: str, density: Any) -> Any:
     except BaseException:
         del sys.modules[name]
         raise
-    return module.log_density
+    return module

@@ -1,0 +1,121 @@
+"""From a model as written to a compiled density on a well-shaped space."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from specc import backends
+from specc.backends.base import Backend, Kernel
+from specc.errors import SpecError
+from specc.evaluate.space import FlatSpace
+from specc.executor.progress import SILENT, Progress
+from specc.executor.settings import Settings
+from specc.executor.start import first_point
+from specc.executor.tuning import Tuning, tune
+from specc.ir.model import Model
+from specc.ir.nodes import Data, Expr
+from specc.ir.traverse import Rewriter
+from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """`untuned` is the rewritten model before its weights were measured; the rest of this is under `tuning`."""
+
+    written: Model
+    backend: Backend
+    untuned: FlatSpace
+    tuning: Tuning
+    kernel: Kernel
+    centre: np.ndarray  # near the mode
+    compile_seconds: float = 0.0
+
+    @cached_property
+    def model(self) -> Model:
+        return with_weights(self.untuned.model, self.weights)
+
+    @cached_property
+    def space(self) -> FlatSpace:
+        return FlatSpace(self.model)
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        return {node.name: values for node, values in self.tuning.items()}
+
+    def user_draws(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """The priors as written, at points of the shape (..., size)."""
+        names = [prior.name for prior in self.written.priors]
+        flat = self.untuned.variables(names, points.reshape(-1, points.shape[-1]), self.tuning)
+        return {name: values.reshape(*points.shape[:-1], *values.shape[1:]) for name, values in flat.items()}
+
+    def under(self, tuning: Tuning, centre: np.ndarray) -> Prepared:
+        return replace(self, tuning=tuning, kernel=self.kernel.with_values(tuning), centre=centre)
+
+    def plain_centre(self) -> np.ndarray:
+        """The centre, with each group effect as its standard variable."""
+        effects = {
+            each.name: each.standard for each in self.untuned.model.blocks if each.standard is not None
+        }
+        point = self.centre.copy()
+        for name, (values,) in zip(
+            effects, self.untuned.evaluate([*effects.values()], point[None], self.tuning), strict=True
+        ):
+            point[self.untuned.slices[name]] = values
+        return point
+
+    def tuned_from(self, start: np.ndarray) -> Prepared:
+        return self.under(*tune(self.untuned, self.kernel, start, self.tuning))
+
+
+def prepare(model: Model, settings: Settings, progress: Progress = SILENT) -> Prepared:
+    started = time.perf_counter()
+    progress.stage("compiling")
+    space = FlatSpace(rewrite(model, OPTIMIZING if settings.optimize else PLAIN))
+    if not space.size:
+        raise SpecError("the model has nothing to fit", help="add a variable under `priors`")
+    backend = backends.get(settings.backend)
+    kernel = backend.kernel(space.model, settings.device)
+    seconds = time.perf_counter() - started
+    progress.stage("finding the posterior's shape")
+    with one_blas_thread():
+        start = first_point(model, space, kernel)
+        return Prepared(model, backend, space, {}, kernel, start, seconds).tuned_from(start)
+
+
+def with_weights(model: Model, weights: Mapping[str, np.ndarray]) -> Model:
+    """A rewritten model under the weights of a fit, by name."""
+    nodes = {node: weights.get(node.name) for block in model.blocks for node in block.weights.values()}
+    tuned: dict[Data, Data] = {
+        node: node if values is None else replace(node, values=np.asarray(values))
+        for node, values in nodes.items()
+    }
+    swaps: dict[Expr, Expr] = dict(tuned.items())
+    model = model.map(Rewriter(swaps=swaps))
+    blocks: list[Any] = [
+        {role: tuned[node] for role, node in block.weights.items()} for block in model.blocks
+    ]
+    return replace(
+        model, blocks=tuple(replace(b, weights=w) for b, w in zip(model.blocks, blocks, strict=True))
+    )
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The chains already fill the cores, and threads would make the last digits depend on their number."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 (its BLAS, which numba calls, must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

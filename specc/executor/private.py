@@ -1,0 +1,131 @@
+"""Every private name of another library that specc uses: nutpie's extension module, in version 0.16.
+
+nutpie's public way compiles its own callbacks on every run, and its package imports ArviZ. Together those take
+longer than most fits.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+import numpy as np
+
+from specc.backends.base import Kernel
+
+# From nutpie's names to ArviZ's.
+_STATS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "logp": "lp",
+    "depth": "tree_depth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "mean_tree_accept": "acceptance_rate",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """One call of the sampler."""
+
+    chains: int
+    draws: int
+    tune: int
+    target_accept: float
+    low_rank: bool = False
+
+
+def run_nuts(
+    kernel: Kernel,
+    plan: Plan,
+    seed: int,
+    cores: int,
+    start: Callable[[int], np.ndarray],
+    report: Callable[[int], None],
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The points (chain, draw, size) and their statistics. `start` gets a seed; `report`, the draws so far."""
+    library = _library()
+    settings = (library.PyNutsSettings.LowRank if plan.low_rank else library.PyNutsSettings.Diag)(seed)
+    settings.num_chains, settings.num_draws, settings.num_tune = plan.chains, plan.draws, plan.tune
+    settings.target_accept = plan.target_accept
+
+    done = [0]
+    progress = library.ProgressType.template_callback(
+        100, "{{ total_finished_draws }}", cores, lambda text: done.__setitem__(0, int(text))
+    )
+    # 0.16.9 added a second callback, and its rate.
+    callback = (None, 100) if hasattr(library, "PyChainProgress") else ()
+    make, model = _model(library, kernel, start)
+    sampler = make(settings, cores, model, progress, *callback, library.PyStorage.arrow())
+    try:
+        while not _has_finished(sampler):
+            report(done[0])
+    except BaseException:
+        # An interrupted sampler would hand back its short trace as if it were whole.
+        if not sampler.is_empty(ignore_error=True):
+            sampler.abort()
+        raise
+    draws, stats = sampler.take_results().get_arrow_trace()
+    return _points(draws, plan, kernel.size), _statistics(stats, plan)
+
+
+def _library() -> Any:
+    if "nutpie._lib" not in sys.modules:
+        package = find_spec("nutpie")
+        assert package is not None
+        spec = PathFinder.find_spec("nutpie._lib", package.submodule_search_locations)
+        assert spec is not None and spec.loader is not None
+        sys.modules[spec.name] = module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+    return sys.modules["nutpie._lib"]
+
+
+def _model(library: Any, kernel: Kernel, start: Callable[[int], np.ndarray]) -> tuple[Any, Any]:
+    """The model keeps each point as it is; the user's variables are worked out afterwards."""
+    size = kernel.size
+    sizes: dict[str, int] = {}
+    variables = library.PyVariable.new_variables(["point"], ["float64"], [(size,)], sizes, {})
+    if kernel.callback is None:
+        model = library.PyModel(
+            lambda: kernel,
+            lambda *seeds: lambda point: {"point": np.array(point)},
+            variables,
+            size,
+            dim_sizes=sizes,
+            coords={},
+            init_point_func=start,
+            transform_adapter=None,
+        )
+        return library.PySampler.from_pyfunc, model
+    density, copy, table = kernel.callback
+    functions = library.LogpFunc(density, table, kernel), library.ExpandFunc(size, size, copy, table, kernel)
+    return library.PySampler.from_pymc, library.PyMcModel(*functions, variables, size, sizes, {}, start, None)
+
+
+def _has_finished(sampler: Any) -> bool:
+    try:
+        sampler.wait(0.1)
+    except TimeoutError:
+        return False
+    return True
+
+
+def _points(batches: list[Any], plan: Plan, size: int) -> np.ndarray:
+    from arro3.core import list_flatten
+
+    points = np.empty((plan.chains, plan.draws, size))
+    for chain, batch in zip(points, batches, strict=True):
+        chain[:] = list_flatten(batch.column("point")).to_numpy().reshape(-1, size)[plan.tune :]
+    return points
+
+
+def _statistics(batches: list[Any], plan: Plan) -> dict[str, np.ndarray]:
+    return {
+        ours: np.stack([batch.column(theirs).to_numpy()[plan.tune :] for batch in batches])
+        for theirs, ours in _STATS.items()
+    }
