@@ -66,7 +66,7 @@ def entry_of(dist: Dist) -> Entry:
         values = [parameter for parameter in entry.parameters if parameter.takes != "distribution"]
         required = {parameter.name for parameter in values if not parameter.optional}
         if required <= dist.args.keys() <= {parameter.name for parameter in values}:
-            return entry
+            return entry.suited_to(dist)
     raise LookupError(f"{dist.family} has no form with {', '.join(dist.args)}")
 
 

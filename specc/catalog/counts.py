@@ -180,9 +180,8 @@ ENTRIES = (
     BERNOULLI,
     _linked(BERNOULLI, "p", "logit", "pm.Bernoulli(logit_p={logit})", "dist.Bernoulli(logits={logit})"),
     BINOMIAL,
-    _linked(
-        BINOMIAL, "p", "logit", "pm.Binomial(n={n}, logit_p={logit})", "dist.Binomial({n}, logits={logit})"
-    ),
+    # PyMC 5 finds a failure impossible once the probability rounds to 1.
+    _linked(BINOMIAL, "p", "logit", None, "dist.Binomial({n}, logits={logit})"),
     Scalar(
         name="BetaBinomial",
         meaning="`Binomial(n, p)`, with p from `Beta(a, b)`",

@@ -91,6 +91,10 @@ class Entry(ABC):
     def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
         """Independent draws, in the shape (count, *dims)."""
 
+    def suited_to(self, dist: Dist) -> Entry:
+        """This entry, less any spelling that would be inexact for these arguments."""
+        return self
+
     def extend(
         self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
     ) -> np.ndarray:

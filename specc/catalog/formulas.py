@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 
-from specc.ir.build import over, unnamed
-from specc.ir.nodes import Along, Apply, Expr, Named, Operand, apply, as_expr
+from specc.ir.build import over, spread, unnamed
+from specc.ir.nodes import Along, Apply, Expr, Named, Operand, Slice, Spread, Take, apply, as_expr
 
 LOG_2 = math.log(2)
 LOG_PI = math.log(math.pi)
@@ -60,6 +61,13 @@ def undone_log(value: Operand) -> Expr | None:
     node = unnamed(as_expr(value))
     if isinstance(node, Along) and node.function == "softmax":
         return node.operand - over("logsumexp", node.operand, node.dim)
+    return _moved(node, undone_log)
+
+
+def _moved(node: Expr, undo: Callable[[Expr], Expr | None]) -> Expr | None:
+    """Undoes a link beneath a step that only moves elements about, as in `p[group]`."""
+    if isinstance(node, Take | Slice | Spread) and (undone := undo(node.children[0])) is not None:
+        return node.with_children((spread(undone, node.children[0].dims), *node.children[1:]))
     return None
 
 
@@ -73,7 +81,7 @@ def _undone_log_complement(p: Operand) -> Expr | None:
         return -softplus(logit)
     if (z := operand_of("normal_cdf", p)) is not None:
         return log_normal_cdf(-z)
-    return None
+    return _moved(unnamed(as_expr(p)), _undone_log_complement)
 
 
 def log_complement(p: Operand) -> Expr:

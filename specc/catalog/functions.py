@@ -114,7 +114,7 @@ _ENTRIES = (
     _common("maximum", "the larger of two values", arity=2),
     Function(
         "logit",
-        "log(p / (1 - p))",
+        "log(x / (1 - x))",
         lambda p: np.log(p) - np.log1p(-p),
         "pm.math.logit({0})",
         "torch.logit({0})",
@@ -146,7 +146,7 @@ _ENTRIES = (
     ),
     Function(
         "where",
-        "where(condition, a, b) is a where the condition holds, otherwise b",
+        "a where the condition holds, otherwise b",
         lambda condition, a, b: np.where(condition != 0, a, b),
         "pt.where({0}, {1}, {2})",
         "torch.where({0} != 0, {1}, {2})",

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from specc.catalog.bounds import tails_anywhere, walled
 from specc.catalog.domains import Condition, Support
 from specc.catalog.entry import Entry, Sampler
-from specc.catalog.formulas import Tails
+from specc.catalog.formulas import Tails, undone_log
 from specc.ir.build import include
 from specc.ir.dims import Dims
 from specc.ir.model import Dist
@@ -35,6 +35,11 @@ class Scalar(Entry):
     upper: float | str | None = None
     discrete: bool = False
     open: bool = False  # the density is 0 or infinite at the bounds, so no outcome may lie there
+
+    def suited_to(self, dist: Dist) -> Entry:
+        # A backend's class would round through the link of a probability; the formula undoes it.
+        is_linked = "p" in dist.args and undone_log(dist.args["p"]) is not None
+        return replace(self, pymc=None, pyro=None) if is_linked else self
 
     def support(self, dist: Dist) -> Support:
         def bound(value: float | str | None) -> Expr | None:

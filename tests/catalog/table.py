@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, special, stats
 
 from specc.catalog.formulas import inv_logit
-from specc.ir.build import along, data, positions
+from specc.ir.build import along, data, positions, take
 from specc.ir.dims import Dim
 from specc.ir.model import Dist
 from specc.ir.nodes import Expr, Number, apply
@@ -140,6 +140,16 @@ COUNTS = [
     single(D("Bernoulli", p=0.3), stats.bernoulli(0.3), 0, 1),
     single(D("Bernoulli", p=1e-30), stats.bernoulli(1e-30), 0, 1),
     single(D("Bernoulli", p=inv_logit(number(40))), bernoulli_logit(40), 0, 1),
+    single(
+        D("Bernoulli", p=apply("normal_cdf", number(10))),
+        summed(lambda x: special.log_ndtr(20 * x - 10), 0, 1, True),
+        0,
+        1,
+    ),
+    single(D("Binomial", n=1, logit=40), bernoulli_logit(40), 0, 1),
+    single(
+        D("Bernoulli", p=take(inv_logit(number(40) * vector(TWO, 0, 1)), {TWO: 1})), bernoulli_logit(40), 0, 1
+    ),
     single(D("Bernoulli", logit=40), bernoulli_logit(40), 0, 1),
     single(D("Bernoulli", logit=-40), bernoulli_logit(-40), 0, 1),
     single(D("Binomial", n=10, p=0.3), stats.binom(10, 0.3), 0, 3, 9, 10),

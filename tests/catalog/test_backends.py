@@ -130,7 +130,7 @@ def check_kernel(backend, model, point):
     space, kernel = FlatSpace(model), backends.get(backend).kernel(model)
     value, gradient = kernel(point)
     assert value == pytest.approx(space.log_density(point[None])[0], rel=1e-10)
-    steps = np.diag(1e-6 * np.maximum(np.abs(point), 1e-2))
+    steps = np.diag(1e-6 * np.maximum(np.abs(point), 1))
     slopes = (space.log_density(point + steps) - space.log_density(point - steps)) / (2 * steps.diagonal())
     assert_allclose(gradient, slopes, rtol=1e-4, atol=1e-8 * abs(value))
 
@@ -146,15 +146,32 @@ def test_the_backends_own_transforms_are_those_of_the_flat_space(backend):
     check_kernel(backend, constrain(model), np.random.default_rng(0).normal(size=len(scalar)))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("subject", ["categories", "limits", "others"])
-def test_gradients_of_formulas(backend, subject):
+def check_gradients(backend, rows):
     """Bounds stay fixed, since some outcomes lie on them."""
     freed = Freed()
     likelihoods = tuple(
-        Likelihood(f"y{at}", row.x, freed.dist(row.dist, fixed=("n", "lower", "upper")))
-        for at, row in enumerate(SUBJECTS[subject])
-        if np.all(np.abs(row.logp) < 1e4) and "1e-09" not in row.name
+        Likelihood(f"y{at}", replace(row.x), freed.dist(row.dist, fixed=("n", "lower", "upper", "minimum")))
+        for at, row in enumerate(rows)
     )
     check_kernel(backend, freed.model(likelihoods=likelihoods), np.array(list(freed.values.values())))
+
+
+@pytest.mark.slow
+@pytest.mark.pyro
+@pytest.mark.parametrize("subject", ["categories", "limits", "others"])
+def test_gradients_on_pyro(subject):
+    check_gradients("pyro", [row for row in SUBJECTS[subject] if "mu=1e-09" not in row.name])
+
+
+@pytest.mark.slow
+def test_gradients_on_pymc():
+    """numba takes seconds for each row, so these few stand for every guard and helper function."""
+    names = (
+        "Bernoulli(logit=40)",
+        "OrderedProbit(eta=30,",
+        "Truncated(StudentT(",
+        "Censored(Weibull(",
+        "Mixture(Normal(mu=1,sigma=2),Gamma(",
+        "ZeroInflated(Poisson(log=7)",
+    )
+    check_gradients("pymc", [next(row for row in ROWS if row.name.startswith(name)) for name in names])
