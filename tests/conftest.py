@@ -33,13 +33,13 @@ class Outcome:
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Runs `specc ...` in this process, with `tmp_path` as the working folder."""
-    from specc.cli import run
+    from specc.cli import invoke
 
     monkeypatch.chdir(tmp_path)
 
     def call(*arguments):
         capsys.readouterr()
-        status = run(list(map(str, arguments)))
+        status = invoke(list(map(str, arguments)))
         return Outcome(status, *capsys.readouterr())
 
     return call

@@ -91,7 +91,7 @@ class Fit:
     def save(
         self, folder: str | os.PathLike[str] | None = None, *, force: bool = False, plots: bool | None = None
     ) -> Path:
-        """Writes a run folder, by default `runs/NAME-001`, and returns it. `force` replaces an earlier run."""
+        """Writes a run folder, by default `runs/NAME-001`, and returns it. `force` replaces a run."""
         from specc.api.progress import shown_progress
 
         destination = Destination.of(folder, self.fitted.spec.name, force, self.inputs)

@@ -79,7 +79,7 @@ class Model:
         return _backend("pyro").instantiate(self.lowered.model)
 
     def graph(self) -> graphviz.Digraph:
-        """The plate graph. It displays in a notebook, and `.pipe("png")` draws it, with no Graphviz installed."""
+        """The plate graph. Notebooks and its `.pipe("png")` draw it with no Graphviz installed."""
         from specc.render.graph import plate_graph
 
         return plate_graph(self.lowered)

@@ -95,7 +95,7 @@ def validated(flags: Mapping[str, Any], spell: Spelling = as_keyword) -> dict[st
             for each in findings.problems:
                 help = None if (each.help or "").endswith(" here") else each.help
                 problems.append(
-                    Problem(f"{spell(name, None)}: {each.message}", help=help or _meaning(keys[name]))
+                    Problem(f"{spell(name, None)}: {each.message}", help=help or _meaning(name, keys[name]))
                 )
     if problems:
         raise SpecError.of(problems)
@@ -110,8 +110,8 @@ def check_size(lowered: Lowered, options: Options) -> None:
         raise SpecError(message, help="run fewer chains with more draws")
     sizes = {name: size_of(node.dims) for name, node in stored_variables(lowered, options.keep).items()}
     count = 1 if settings.method == "map" else settings.chains * (settings.draws or 1_000)
-    # The sampler holds the priors once more, on its own scale, beside its statistics.
-    numbers = sum(sizes.values()) + sum(sizes[prior.name] for prior in lowered.model.priors) + 16
+    # Saving holds a second copy, and the sampler has the priors on its own scale beside its statistics.
+    numbers = 2 * sum(sizes.values()) + sum(sizes[prior.name] for prior in lowered.model.priors) + 16
     needed, limit = (
         8 * count * numbers // 10**6,
         to_number(os.environ.get(MEMORY_VARIABLE, "")) or MOST_GIGABYTES,
@@ -134,8 +134,8 @@ def _node(value: Any) -> yaml.Node:
     return yaml.Scalar(document, 0, 0, str(value), '"')
 
 
-def _meaning(description: str) -> str:
-    return f"it sets: {description[0].lower()}{description[1:].rstrip('.')}"
+def _meaning(name: str, description: str) -> str:
+    return f"`{name}` means: {description[0].lower()}{description[1:].rstrip('.')}"
 
 
 def _instead(name: str, keys: Mapping[str, str]) -> str:

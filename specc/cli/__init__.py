@@ -71,7 +71,7 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
-    """The `specc` program. It owns the process; to run a command within another, call `run`."""
+    """The `specc` program. It owns the process; to run a command within another, call `invoke`."""
     # Imports make many objects and little garbage, and collecting among them is a tenth of a small fit.
     gc.set_threshold(200_000, 20, 20)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -83,11 +83,11 @@ def main() -> NoReturn:
     status = 1
     # Registered first, so that it runs after every library's own handler.
     atexit.register(lambda: _leave(status))
-    status = run(sys.argv[1:])
+    status = invoke(sys.argv[1:])
     sys.exit(status)
 
 
-def run(arguments: list[str]) -> int:
+def invoke(arguments: list[str]) -> int:
     """Runs a command line, and returns its exit status."""
     return run_reporting(cli, arguments)
 

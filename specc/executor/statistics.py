@@ -1,6 +1,6 @@
 """Convergence statistics and intervals of draws, for many elements at once.
 
-R-hat and ESS are the rank-normalised, split-chain ones of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
+R-hat and ESS are the rank-normalised, split-chain ones of Vehtari and others (2021).
 ArviZ gives the same numbers, but takes longer to import than most fits take to run.
 """
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -122,15 +121,17 @@ def _can_share(first: _Panel, second: _Panel) -> bool:
 
 
 def _columns(panels: list[_Panel]) -> list[list[_Panel]]:
-    """The panels in order, in up to four columns of about equal height."""
-    total = sum(panel.height for panel in panels)
-    count = min(4, max(1, math.ceil(total / _COLUMN_HEIGHT)))
-    columns: list[list[_Panel]] = [[] for _ in range(count)]
-    above = 0.0
+    """Each panel goes in the first column that has room for it."""
+    heights = [panel.height for panel in panels]
+    room = max(_COLUMN_HEIGHT, *heights, sum(heights) / 3)
+    columns: list[list[_Panel]] = [[]]
     for panel in panels:
-        columns[int(count * (above + panel.height / 2) / total)].append(panel)
-        above += panel.height
-    return [column for column in columns if column] or [[]]
+        free = [column for column in columns if sum(each.height for each in column) + panel.height <= room]
+        if free:
+            free[0].append(panel)
+        else:
+            columns.append([panel])
+    return columns
 
 
 def _draw(axes: Any, panel: _Panel) -> None:

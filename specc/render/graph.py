@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import html
+import os
 import textwrap
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import graphviz
@@ -51,12 +54,26 @@ class Diagram(graphviz.Digraph):
         graph = pygraphviz.AGraph(string=self.source)
         if format == "png":
             graph.graph_attr.update(dpi="130", size="45,45")
-        return graph.draw(format=format, prog="dot")
+        with _no_native_chatter():
+            return graph.draw(format=format, prog="dot")
 
     def pipe(self, format: str | None = None, *_: Any, encoding: str | None = None, **__: Any) -> Any:
         """Notebooks display a Digraph through this."""
         picture = self.picture(format or self.format)
         return picture.decode(encoding) if encoding else picture
+
+
+@contextmanager
+def _no_native_chatter() -> Iterator[None]:
+    """The font library inside pygraphviz complains of the system's settings, straight to standard error."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
 
 
 def plate_graph(lowered: Lowered) -> Diagram:
@@ -68,7 +85,7 @@ def plate_graph(lowered: Lowered) -> Diagram:
         node_attr={
             "fontname": _FONT,
             "fontsize": "12",
-            "margin": "0.12,0.06",
+            "margin": "0.1,0.04",
             "height": "0.3",
             "width": "0.4",
         },
@@ -76,8 +93,10 @@ def plate_graph(lowered: Lowered) -> Diagram:
     )
     graph.node_count = len(nodes)
     graph.attr(label=_legend(nodes), labelloc="b")
+    if len(nodes) > 20:  # Nodes are wide, so many of them stack better than they line up.
+        graph.attr(rankdir="LR", nodesep="0.15", ranksep="0.6")
     if len(nodes) > 100:  # The best layout of a large graph takes minutes.
-        graph.attr(rankdir="LR", splines="line", nslimit="1", mclimit="0.1")
+        graph.attr(splines="line", nslimit="1", mclimit="0.1")
     plates: dict[Dims, list[Node]] = defaultdict(list)
     for node in nodes:
         plates[node.dims].append(node)
@@ -123,10 +142,15 @@ def _merge_columns(nodes: list[Node]) -> list[Node]:
 
 
 def _label(node: Node) -> str:
+    """A table, whose rows keep apart where Graphviz would let lines of two sizes touch."""
     if node.kind == "data":
-        return f"<{_lines(node.name)}>"
-    formula = _lines(f"{'=' if node.kind == 'deterministic' else '~'} {node.formula}")
-    return f'<<B>{_lines(node.name)}</B><BR/><FONT POINT-SIZE="10">{formula}</FONT>>'
+        lines = _lines(node.name)
+    else:
+        formula = _lines(f"{'=' if node.kind == 'deterministic' else '~'} {node.formula}")
+        lines = [f"<B>{line}</B>" for line in _lines(node.name)]
+        lines += [f'<FONT POINT-SIZE="10">{line}</FONT>' for line in formula]
+    rows = "".join(f"<TR><TD>{line}</TD></TR>" for line in lines)
+    return f'<<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="1">{rows}</TABLE>>'
 
 
 def _legend(nodes: list[Node]) -> str:
@@ -136,15 +160,16 @@ def _legend(nodes: list[Node]) -> str:
         for kind, look in _LOOKS.items()
         if kind in kinds
     ]
-    return f'<<TABLE BORDER="0" CELLBORDER="1" CELLSPACING="8" CELLPADDING="4"><TR>{"".join(cells)}</TR></TABLE>>'
+    row = "".join(cells)
+    return f'<<TABLE BORDER="0" CELLBORDER="1" CELLSPACING="8" CELLPADDING="4"><TR>{row}</TR></TABLE>>'
 
 
 def _border(look: dict[str, str]) -> str:
     return next((style for style in ("rounded", "dashed") if style in look["style"]), "solid")
 
 
-def _lines(text: str) -> str:
-    return "<BR/>".join(map(_inert, textwrap.wrap(printable(text, 160), 42) or ["?"]))
+def _lines(text: str) -> list[str]:
+    return list(map(_inert, textwrap.wrap(printable(text, 160), 44) or ["?"]))
 
 
 def _inert(text: str) -> str:

@@ -43,7 +43,7 @@ def structure(lowered: Lowered) -> list[Node]:
     ]
     for node, expressions in written:
         found = (names.find(name) for expression in expressions for name in _mentions(expression))
-        node.parents += [parent for parent in dict.fromkeys(found) if parent not in (None, node) and parent]
+        node.parents += [parent for parent in dict.fromkeys(found) if parent and parent is not node]
     return [*(node for node in names.columns.values() if node.kind == "data"), *(node for node, _ in written)]
 
 

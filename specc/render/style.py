@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Literal
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -51,7 +52,9 @@ _SETTINGS = {
 
 
 @contextmanager
-def styled_figure(width: float, height: float, layout: str | None = None) -> Iterator[Figure]:
+def styled_figure(
+    width: float, height: float, layout: Literal["constrained"] | None = None
+) -> Iterator[Figure]:
     """A figure of that size in inches. Draw on it and call `picture` within the block."""
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     with matplotlib.rc_context(defaults | _SETTINGS | {"font.family": _fonts()}), warnings.catch_warnings():

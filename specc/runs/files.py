@@ -37,7 +37,7 @@ def output_file(path: Path, *, force: bool = False, inputs: Collection[Path] = (
 def output_files(
     folder: Path, names: Sequence[str], *, force: bool = False, inputs: Collection[Path] = ()
 ) -> Iterator[Path]:
-    """Yields an empty folder to write the files `names` in; they move to `folder` once the block ends well."""
+    """Yields an empty folder to write the files `names` in; they move to `folder` if the block ends well."""
     for name in names:
         check_output(folder / name, force=force, inputs=inputs)
     with scratch_folder(nearest_folder(folder)) as scratch:
@@ -56,7 +56,7 @@ def check_output(path: Path, *, force: bool = False, inputs: Collection[Path] = 
         raise SpecError(f"`{path}` is not a plain file", help="give the name of a file to write")
     if os.path.lexists(path) and not force:
         raise SpecError(f"`{path}` already exists", help="pass --force to replace it, or choose another name")
-    check_writable(path.parent)
+    check_writable(path.parent, path.name)
 
 
 def refuse_input(path: Path, inputs: Collection[Path]) -> None:
@@ -64,13 +64,13 @@ def refuse_input(path: Path, inputs: Collection[Path]) -> None:
         raise SpecError(f"`{path}` is an input, which specc never replaces", help="write somewhere else")
 
 
-def check_writable(folder: Path) -> None:
+def check_writable(folder: Path, name: str = "run") -> None:
     """Refuses a folder that cannot be made or written in. It leaves nothing behind."""
     try:
         nearest = nearest_folder(folder)
         with scratch_folder(nearest) as scratch:
             missing = [part for part in folder.relative_to(nearest).parts if part != ".."]
-            scratch.joinpath(*missing).mkdir(parents=True, exist_ok=True)
+            scratch.joinpath(*missing, name).mkdir(parents=True, exist_ok=True)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise SpecError(f"cannot write in `{folder}`: {reason}", help="choose another folder") from None

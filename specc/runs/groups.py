@@ -1,7 +1,7 @@
 """A fit as ArviZ's groups, under names that netCDF and xarray can hold.
 
-A character that netCDF forbids, and `%` itself, is written as in a URL: `a/b` is `a%2Fb`. Where a name is taken,
-a variable gets the suffix `%var` and a dim `%dim`; `chain` and `draw` choose first, then variables, then dims.
+A character that netCDF forbids, and `%` itself, is written as in a URL: `a/b` is `a%2Fb`. Where a name is
+taken, a variable gets the suffix `%var` and a dim `%dim`; `chain` and `draw` choose first, then variables.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,9 @@ ATTRIBUTES = {"inference_library": "specc"}
 def write_groups(path: Path, groups: Mapping[str, Group]) -> None:
     import h5netcdf
 
-    with path.open("w+b") as stream, h5netcdf.File(stream, "w") as file:
+    # HDF5 crashes the process when a write fails, as on a full disk, so it writes only to memory.
+    image = io.BytesIO()
+    with h5netcdf.File(image, "w") as file:
         for name, group in groups.items():
             section = file.create_group(name)
             section.attrs.update(ATTRIBUTES)
@@ -25,6 +28,7 @@ def write_groups(path: Path, groups: Mapping[str, Group]) -> None:
                 _write_variable(section, dim, (dim,), labels)
             for variable, (dims, values) in group.variables.items():
                 _write_variable(section, variable, dims, values)
+    path.write_bytes(image.getbuffer())
 
 
 def _write_variable(section: Any, name: str, dims: tuple[str, ...], values: np.ndarray) -> None:
@@ -42,7 +46,7 @@ def _write_variable(section: Any, name: str, dims: tuple[str, ...], values: np.n
 
 
 def read_draws(path: Path, priors: Collection[str]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """The draws of the priors, and the sampler's statistics. A damaged file raises whatever HDF5 makes of it."""
+    """The draws of the priors, and the sampler's statistics. Damage raises whatever HDF5 makes of it."""
     import h5py
 
     room = path.stat().st_size

@@ -41,7 +41,7 @@ def save_run(
         write_csv(folder / layout.SUMMARY, HEADER, table.rows())
         if plots:
             _draw_pictures(fitted, table, folder, progress)
-        fields = describe(fitted) | {
+        fields: dict[str, Any] = describe(fitted) | {
             "tables": list(fitted.lowered.tables),
             "tuning": list(fitted.result.tuning),
             "checksums": checksums,
