@@ -78,12 +78,12 @@ class _Reader:
 
     def _own_dim(self, entry: Entry, node: syntax.Call, written: Bound, args: dict[str, Expr]) -> Dim | None:
         """The joint or consumed dim. The argument that brings a consumed one is put in `args`."""
+        if (entry.categorical or entry.name == "Multinomial") and not self.target.is_outcome:
+            raise discrete_prior(self.target.name, entry.name, node)
         if entry.own_dim == "joint":
             return self._joint_dim(entry, node)
         if entry.own_dim is None:
             return None
-        if entry.categorical and not self.target.is_outcome:
-            raise discrete_prior(self.target.name, entry.name, node)
         name = next(each.name for each in entry.parameters if each.takes == "vector")
         vector, dim = self._consumed(entry, name, written)
         if "base" in written:
@@ -137,7 +137,8 @@ class _Reader:
         if entry.own_dim == "consumes" and over is not None:
             if isinstance(node, syntax.List):
                 if len(node.items) != over.size:
-                    message = f"{counted(over.size, 'weight')} cannot mix {counted(len(node.items), 'distribution')}"
+                    given = counted(len(node.items), "distribution")
+                    message = f"{counted(over.size, 'weight')} cannot mix {given}"
                     raise SpecError(message, node.span, "give one distribution for each weight")
                 return self.site.context.problems.each(self.read, node.items)
             target = replace(self.target, consumed=(*self.target.consumed, over))

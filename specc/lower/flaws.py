@@ -48,6 +48,11 @@ class Flaws:
         if flaw.bad.any():
             self._marked.setdefault(node, []).append(flaw)
 
+    def copy(self, old: Expr, new: Expr) -> None:
+        """Gives `new`, which was rebuilt from `old`, the same flaws."""
+        if old in self._marked:
+            self._marked[new] = self._marked[old]
+
     def use(self, nodes: Iterable[Expr], rows: Marks | None = None) -> None:
         self._uses.extend((node, rows or {}) for node in nodes)
 

@@ -69,6 +69,10 @@ def lag(site: Site, node: syntax.Call, written: Bound) -> Value:
         return numbers()
 
     def labels() -> Labels:
+        if context.forecasts and any(column.name == source.name for column in context.plan.outcomes):
+            context.messages.append(
+                f"as a label, {shown(node.text)} is read from the table, never from draws"
+            )
         return labels_at((source if wide is site else wide.cells(written["x"])).labels, earlier)
 
     name = f"lag_{source.name}"

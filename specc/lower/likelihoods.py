@@ -51,7 +51,7 @@ def lower_likelihood(context: Context, key: Key) -> Likelihood:
     weights = None if context.forecasts else _weights(site, entry, target)
     likelihood = Likelihood(key.name, value, dist, weights, None, categories, entry.description, entry.span)
     if own := context.outcomes.get(column):
-        likelihood = likelihood.map(lambda node: unimputed(node, [own]))
+        likelihood = likelihood.map(lambda node: unimputed(context, node, [own]))
         if own.observed in processes.predictors(likelihood.dist, _SELF_AWARE):
             help = f"`lag({column.name})` is its value in the row before"
             raise SpecError(f"`{column.name}` is used to predict itself", entry.dist.span, help)

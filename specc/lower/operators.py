@@ -63,52 +63,60 @@ def truth(node: Expr) -> Expr:
 def elementwise(
     site: Site, function: str, operands: Sequence[Expr], node: syntax.Node, written: Sequence[syntax.Node]
 ) -> Expr:
-    span = node.span
-    check_size(union(operand.dims for operand in operands), shown(node.text), span)
-    result = Apply(tuple(operands), function, span=span)
-    domain = FUNCTIONS[function].domain
-
-    def flag(
-        bad: np.ndarray, dims: Dims, message: str, values: np.ndarray, help: str, column: str = ""
-    ) -> None:
-        def error(used: np.ndarray) -> SpeccError:
-            first = np.broadcast_to(align(values, dims, result.dims), used.shape)[used][0]
-            own = used.any(axis=tuple(axis for axis, dim in enumerate(result.dims) if dim not in dims))
-            order = tuple(dim for dim in result.dims if dim in dims)
-            return site.context.blame(f"{message} {first:g}", order, own, span, help, column)
-
-        site.context.flaws.mark(result, Flaw(align(bad, dims, result.dims), error))
-
-    last = operands[-1]
-    if last.is_data and (domain is not REAL or function == "/"):
-        values, text = constant(last), shown(written[-1].text)
-        column = last.name if isinstance(last, Data) else ""
+    check_size(union(operand.dims for operand in operands), shown(node.text), node.span)
+    result = Apply(tuple(operands), function, span=node.span)
+    domain, text = FUNCTIONS[function].domain, shown(written[-1].text)
+    if (domain is not REAL or function == "/") and (last := site.observed(operands[-1])).is_data:
+        values = constant(last)
         help = "correct the value" + (", or leave those rows out with `where`" if last.dims else "")
         if function == "/":
-            flag(values == 0, last.dims, f"the divisor {text} is", values, help, column)
+            _flag(site.context, result, last, values == 0, f"the divisor {text} is", help)
         else:
             message = f"the argument of `{function}` must be {domain.words}, but {text} is"
-            flag(~domain.holds(values) & np.isfinite(values), last.dims, message, values, help, column)
-    if result.is_data and function in _MAY_OVERFLOW and not np.isfinite(values := constant(result)).all():
-        bad = ~np.isfinite(values)
-        for operand in operands:
-            bad = bad & align(np.isfinite(constant(operand)), operand.dims, result.dims)
+            _flag(site.context, result, last, ~domain.holds(values) & np.isfinite(values), message, help)
+    if function in _MAY_OVERFLOW and (known := site.observed(result)).is_data:
+        bad = ~np.isfinite(constant(known))
+        for operand in known.children if bad.any() else ():
+            bad = bad & align(np.isfinite(constant(operand)), operand.dims, known.dims)
         help = "it must be a finite number: rescale, and take no fractional power of a negative number"
-        flag(bad, result.dims, f"{shown(node.text)} is", values, help)
+        _flag(site.context, result, known, bad, f"{shown(node.text)} is", help)
     return result
 
 
-def unimputed(node: Expr, outcomes: Iterable[Outcome]) -> Expr:
-    """`node` with the empty cells of those outcomes left empty."""
-    swaps = {outcome.filled: outcome.observed for outcome in outcomes if outcome.param is not None}
-    return swapped(node, swaps) if swaps and not node.is_data else node
+def _flag(context: Context, result: Expr, about: Expr, bad: np.ndarray, message: str, help: str) -> None:
+    """Marks `result` as flawed where `about` is `bad`. The first such value ends the message."""
+
+    def error(used: np.ndarray) -> SpeccError:
+        first = constant(build.spread(about, result.dims))[used][0]
+        dims = tuple(dim for dim in result.dims if dim in about.dims)
+        own = used.any(axis=tuple(axis for axis, dim in enumerate(result.dims) if dim not in dims))
+        column = about.name if isinstance(about, Data) else ""
+        return context.blame(f"{message} {first:g}", dims, own, result.span, help, column)
+
+    context.flaws.mark(result, Flaw(align(bad, about.dims, result.dims), error))
 
 
-def swapped(node: Expr, swaps: dict[Expr, Expr]) -> Expr:
-    """`node` with the given replacements. A deterministic that they change no longer goes by its name."""
-    before = set(walk([node]))
-    rule = Rewriter(lambda new: new.operand if isinstance(new, Named) and new not in before else new, swaps)
-    return rule(node)
+def unimputed(context: Context, node: Expr, outcomes: Iterable[Outcome] | None = None) -> Expr:
+    """`node` with the empty cells of those outcomes, or of all, left empty."""
+    chosen = context.outcomes.values() if outcomes is None else outcomes
+    swaps = {outcome.filled: outcome.observed for outcome in chosen if outcome.param is not None}
+    return swapped(context, node, swaps) if swaps and not node.is_data else node
+
+
+def swapped(context: Context, node: Expr, swaps: dict[Expr, Expr]) -> Expr:
+    """`node` with the given replacements. What they change keeps its flaws, but not its name."""
+    before = set(walk([node], lambda each: not each.is_data))
+    if before.isdisjoint(swaps):
+        return node
+    fixed = {each: each for each in before if each.is_data}
+    rewrite = Rewriter(
+        lambda new: new.operand if isinstance(new, Named) and new not in before else new, fixed | swaps
+    )
+    result = rewrite(node)
+    for old in before:
+        if isinstance(old, Apply):
+            context.flaws.copy(old, rewrite(old))
+    return result
 
 
 def mark_empty(context: Context, node: Expr, empty: np.ndarray, name: str, excused: bool = False) -> None:

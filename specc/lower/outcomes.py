@@ -33,7 +33,7 @@ def imputable(context: Context, column: Key, value: Value) -> Value:
 def _fill(context: Context, column: Key, value: Expr) -> Expr:
     likelihood, dim = context.plan.outcomes[column], value.dims[0]
     if not isinstance(value, Data):
-        value = context.compute(column.name, unimputed(value, context.outcomes.values()), value.dims)
+        value = context.compute(column.name, unimputed(context, value), value.dims)
     empty = context.flaws.holes([value], dim)
     if not empty.any():
         context.outcomes[column] = Outcome(likelihood, value, value)
@@ -61,7 +61,8 @@ def impute(context: Context, column: Key) -> Prior:
     assert outcome.param is not None and outcome.rows is not None
     dim, dist = likelihood.dims[0], uncensored(likelihood.dist)
     empty = context.flaws.holes([outcome.observed], dim)
-    if reason := _obstacle(context, dist, outcome, empty):
+    reason = "they are categories" if likelihood.categories else _obstacle(context, dist, outcome, empty)
+    if reason:
         message = f"`{column.name}` is used as a predictor, but its empty cells cannot be imputed: {reason}"
         help = "fill them in, or leave those rows out with `where`"
         raise context.blame(message, (dim,), empty, likelihood.span, help, column.name)

@@ -155,7 +155,7 @@ def _with_new_priors(context: Context, node: Expr) -> Expr:
             for dim, into in zip(new.dims, old.dims, strict=True):
                 new = Slice(new, dim, into, None, into.size)
             swaps[old] = new
-    return swapped(node, swaps)
+    return swapped(context, node, swaps)
 
 
 def _covariance(kernel: Kernel, points: Points, diagonal: Expr) -> Expr:

@@ -12,7 +12,7 @@ from specc.catalog.functions import FUNCTIONS
 from specc.errors import SpecError
 from specc.evaluate.expressions import constant
 from specc.ir import build
-from specc.ir.dims import Dim, shape_of, union, without
+from specc.ir.dims import Dim, shape_of, without
 from specc.ir.nodes import Along, Apply, Data, Expr, Reduce, Slice, apply
 from specc.lower.arguments import Bound
 from specc.lower.flaws import any_along
@@ -101,16 +101,22 @@ def _frozen(site: Site, node: syntax.Call, function: str, operand: Expr, dim: Di
     """Over the cells that are not empty; where an empty one matters, its other uses report it."""
     context, dims = site.context, without(operand.dims, dim)
 
+    def reduced(cells: np.ndarray) -> float:
+        cells = cells[np.isfinite(cells)] if np.isfinite(cells).any() else cells
+        return float(FUNCTIONS[function].numpy(cells, axis=0))
+
     def compute() -> np.ndarray:
-        values = context.compute("operand", operand, union([(dim,), dims]))
-        known = ~context.flaws.holes([operand], dim)
-        context.flaws.use([operand], {dim: known})
-        if known.sum() < 1 + (function == "sd"):
-            message = f"{shown(node.text)} has too few values to work with: {known.sum()}"
+        values, empty = constant(build.spread(operand, (dim, *dims))), context.flaws.holes([operand], dim)
+        context.flaws.use([operand], {dim: ~empty})
+        # The other columns of a matrix keep a row, if a NaN shows which cell of it is empty.
+        values = values[~empty | any_along(np.isnan(values), (dim, *dims), dim) & bool(dims)]
+        if len(values) < 1 + (function == "sd"):
+            message = f"{shown(node.text)} has too few values to work with: {len(values)}"
             raise SpecError(message, node.span, "it needs more rows that are filled in")
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            sound = known & ~any_along(~np.isfinite(values.values), values.dims, dim)
-            return FUNCTIONS[function].numpy(values.values[sound if sound.any() else known], axis=0)
+            if np.isfinite(values).all():
+                return FUNCTIONS[function].numpy(values, axis=0)
+            return np.apply_along_axis(reduced, 0, values)
 
     values = context.freeze(site.frozen_name(node, function), compute)
     if values.shape != shape_of(dims):  # Prediction has added labels, for which nothing is frozen.

@@ -89,7 +89,7 @@ class Site:
 
     def observed(self, node: Expr) -> Expr:
         """`node` with the empty cells of outcomes left empty."""
-        return operators.unimputed(node, self.context.outcomes.values())
+        return operators.unimputed(self.context, node)
 
     def label(self, node: syntax.Node, dim: Dim) -> int:
         """Where the one label `node` stands in `dim`."""

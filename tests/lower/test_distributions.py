@@ -37,7 +37,8 @@ NORMAL = stats.norm(0.3)
     ],
 )
 def test_likelihood(likelihood, expected):
-    spec = f"data:\n  t:\n    columns:\n      M[part]: [m, n]\npriors:\n  a: Flat()\nlikelihoods:\n  {likelihood}"
+    spec = "data:\n  t:\n    columns:\n      M[part]: [m, n]\npriors:\n  a: Flat()\n"
+    spec += f"likelihoods:\n  {likelihood}"
     assert logp(lowered(spec, t=TABLE), a=0.3) == pytest.approx(expected)
 
 

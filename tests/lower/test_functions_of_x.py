@@ -20,7 +20,8 @@ def matern(nu, r):
 
 
 def with_prior(prior, table=TABLE):
-    spec = f"data:\n  t:\n    columns:\n      X[k]: [x, w]\npriors:\n  f: {prior}\nlikelihoods:\n  y: Normal(f, 1)"
+    spec = "data:\n  t:\n    columns:\n      X[k]: [x, w]\n"
+    spec += f"priors:\n  f: {prior}\nlikelihoods:\n  y: Normal(f, 1)"
     return lowered(spec, t=table)
 
 

@@ -7,7 +7,9 @@ import pytest
 
 from specc.errors import SpeccError
 from specc.evaluate.density import log_density
+from specc.evaluate.expressions import constant
 from specc.ir.dims import shape_of
+from specc.ir.traverse import walk
 from tests.lower.helpers import lowered, predicted
 
 NAN = np.nan
@@ -108,6 +110,13 @@ def random_spec(rng):
     return SPEC.format(missing=rng.choice(["drop", "error"]), dims=dims, outcome=outcome, **parts)
 
 
+def known_values(model):
+    """The data that the log density reads. An empty `until` is no fault."""
+    dists = [prior.dist for prior in model.priors] + [each.observed().dist for each in model.likelihoods]
+    roots = [arg for dist in dists if dist.family != "Censored" for arg in dist.expressions()]
+    return [node for node in walk(roots, lambda node: not node.is_data) if node.is_data]
+
+
 def exercise(text):
     """How many stages went through: the fit, then the prediction."""
     stages = 0
@@ -115,6 +124,7 @@ def exercise(text):
         fit = lowered(text, **TABLES)
         point = {prior.name: np.full((1, *shape_of(prior.dims)), 0.5) for prior in fit.model.priors}
         assert log_density(fit.model, point).shape == (1,)
+        assert all(np.isfinite(constant(node)).all() for node in known_values(fit.model))
         stages += 1
         new = predicted(fit, t={"x": [2, 4], "e": [1, 1], "g": ["a", "c"]}, groups={"g": ["c"], "h": [1]})
         assert new.fitted.keys() == {prior.name for prior in new.model.priors}

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +8,8 @@ from scipy import stats
 
 from specc.data import load_table, save_table
 from specc.errors import DataError
-from specc.lower import Frozen, leave_out, lower, share_rows, with_outcomes
+from specc.lower import Frozen, leave_out, load, lower, share_rows, with_outcomes
+from specc.spec import parse_spec
 from tests.lower.helpers import argument, logp, lowered, value
 
 NAN = np.nan
@@ -185,3 +187,27 @@ def test_simulated_outcomes_replace_their_entry_and_are_uncensored():
     result = lower(fit.spec, with_outcomes(fit, fake), fit.frozen)
     expected = stats.norm.logpdf([-3, 0.5, 1, 2, 3, 4]).sum() + 2 * np.log(0.7)
     assert logp(result, p=[0.3, 0.7]) == pytest.approx(expected)
+
+
+def test_each_column_of_a_matrix_is_centred_on_its_own_observed_cells():
+    result = lowered(
+        """
+        data:
+          t:
+            columns:
+              X[k]: [x, w]
+        priors:
+          b[k]: Flat()
+        likelihoods:
+          x: Normal(0, 1)
+          y: Normal(center(X) @ b, 1)
+        """,
+        t={"x": [1, NAN, 3], "w": [0, 30, 0], "y": [0, 0, 0]},
+    )
+    np.testing.assert_allclose(argument(result, "mu", 1, b=[1, 1], x=[7]), [-11, 25, -9])
+
+
+def test_the_example_in_the_reference_lowers():
+    page = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")
+    result = load(parse_spec(page.split("```yaml\n")[1].split("```")[0]))
+    assert result.order == ("intercept", "b", "spread", "u", "sigma", "mu")
