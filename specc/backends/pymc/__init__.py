@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from specc.backends import cache
 from specc.backends.base import Backend, Kernel, Module
 from specc.backends.printer import Dialect
+from specc.backends.variational import Gaussian, Optimiser
 from specc.ir.model import Model
 
 
@@ -43,8 +45,7 @@ class PyMC(Backend):
     dialect = PyTensorDialect()
 
     def build(self, module: Module) -> Any:
-        flags = os.environ.get("PYTENSOR_FLAGS", "")
-        cache.redirect("PYTENSOR_FLAGS", f"{flags},base_compiledir='{cache.root() / 'pytensor'}'".lstrip(","))
+        _redirect_cache()
         return getattr(module.load(), module.program.class_name)(module.data, module.coords)
 
     def evaluate(self, module: Module, sites: Mapping[str, np.ndarray]) -> float:
@@ -58,6 +59,19 @@ class PyMC(Backend):
 
         module = self.spell(model)
         return load_kernel(module, lambda: self.build(module))
+
+    def variational(
+        self, model: Model, kernel: Kernel, family: str, start: Gaussian, seed: int, device: str = "cpu"
+    ) -> AbstractContextManager[Optimiser]:
+        _redirect_cache()
+        from specc.backends.pymc.advi import Advi
+
+        return nullcontext(Advi(kernel, start, seed))
+
+
+def _redirect_cache() -> None:
+    flags = os.environ.get("PYTENSOR_FLAGS", "")
+    cache.redirect("PYTENSOR_FLAGS", f"{flags},base_compiledir='{cache.root() / 'pytensor'}'".lstrip(","))
 
 
 BACKEND = PyMC()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from specc.backends.base import Backend, Kernel, Module
 from specc.backends.printer import Dialect
+from specc.backends.variational import Gaussian, Optimiser
 from specc.errors import SpecError
 from specc.ir.model import Model
 
@@ -78,6 +80,13 @@ class Pyro(Backend):
         from specc.backends.pyro.kernel import load_kernel
 
         return load_kernel(self.spell(model).program, device)
+
+    def variational(
+        self, model: Model, kernel: Kernel, family: str, start: Gaussian, seed: int, device: str = "cpu"
+    ) -> AbstractContextManager[Optimiser]:
+        from specc.backends.pyro.svi import optimiser
+
+        return optimiser(self.spell(model), family, start, seed, device)
 
 
 def require(device: str = "cpu") -> None:

@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -35,15 +35,12 @@ class TorchKernel(Kernel):
         script, where = _compiled(source), torch.device(device)
         rulers = [torch.empty(()).expand(length) for length in sizes]
         point = torch.zeros(size, dtype=torch.float64, device=where)
-        with torch.inference_mode(), torch.jit.optimized_execution(False):
-            self._prepared = script.prepare(where, point, *tensors.values(), *rulers)
+        self._prepared = _run(script.prepare, where, point, *tensors.values(), *rulers)
         self._where, self._density = where, script.density
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        # The optimiser would change the order of operations, and so the last digits, after a few calls.
-        with torch.inference_mode(), torch.jit.optimized_execution(False):
-            at = torch.from_numpy(np.array(point, dtype=np.float64))
-            result = self._density(self._where, at, *self._prepared).numpy()
+        at = torch.from_numpy(np.array(point, dtype=np.float64))
+        result = _run(self._density, self._where, at, *self._prepared).numpy()
         return float(result[-1]), result[:-1]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,6 +68,26 @@ def load_kernel(program: Program, device: str) -> TorchKernel:
         _store(folder, source, fixed)
     tensors = {each.node: _tensor(each.node, each.node.values, device) for each in program.inputs}
     return TorchKernel(source, FlatSpace(program.model).size, tensors, sizes, device)
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """On arrays of this size torch's own threads wait longer than they work, and change the last digits."""
+    before = torch.get_num_threads()
+    if before == 1:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _run(function: Any, *args: Any) -> Any:
+    # TorchScript's optimiser would reorder the arithmetic after the first few calls.
+    with one_thread(), torch.inference_mode(), torch.jit.optimized_execution(False):
+        return function(*args)
 
 
 def _tensor(node: Data, values: np.ndarray, device: str) -> Any:

@@ -78,10 +78,11 @@ def _operator(node: Any) -> Any:
 
 
 def _call(graph: Graph, target: Any, *args: Any, **kwargs: Any) -> Node:
+    """A new node, of an elementwise operator."""
     node = graph.call_function(target, args, kwargs)
-    values = torch.fx.map_arg(args, lambda each: each.meta["val"])
+    shapes = [each.meta["val"].shape for each in node.all_input_nodes]
     with next(iter(graph.nodes)).meta["val"].fake_mode:
-        node.meta["val"] = target(*values, **kwargs)
+        node.meta["val"] = torch.empty(torch.broadcast_shapes((), *shapes), dtype=torch.float64)
     node.meta["varies"] = _reads_point(node)
     return node
 

@@ -1,0 +1,64 @@
+"""Draws from a normal approximation, and the verdict on how near it is to the posterior."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from specc.backends.variational import Gaussian
+from specc.executor.pareto import RELIABLE_K, smooth
+from specc.executor.prepare import Prepared
+from specc.executor.result import Diagnostics
+from specc.executor.sampled import Sampled
+from specc.executor.settings import Settings
+
+_DRAWS = 1_000  # a chain
+_CHECK_DRAWS, _CHECK_ELEMENTS = 4_000, 20_000_000
+
+
+def draw_and_check(
+    prepared: Prepared, gaussian: Gaussian, settings: Settings, rng: np.random.Generator, advice: str
+) -> Sampled:
+    """Independent draws, laid out as chains. `advice` ends each failure."""
+    settings = replace(settings, draws=settings.draws or _DRAWS)
+    shape = (settings.chains, settings.draws or _DRAWS)
+    count, size = math.prod(shape), prepared.space.size
+    # The tail's shape cannot be told from a few draws, however few the user wants.
+    points, log_q = gaussian.draw(rng, max(count, min(_CHECK_DRAWS, _CHECK_ELEMENTS // size), 100))
+    log_p = log_density(prepared, points)
+    return Sampled(
+        prepared=prepared,
+        points=points[:count].reshape(*shape, size),
+        settings=settings,
+        diagnostics=_verdict(log_p - log_q, advice),
+        sample_stats={"lp": log_p[:count].reshape(shape)},
+    )
+
+
+def log_density(prepared: Prepared, points: np.ndarray) -> np.ndarray:
+    """Minus infinity wherever it is not defined."""
+    with np.errstate(all="ignore"):
+        values = prepared.space.log_density(points)
+    return np.where(np.isfinite(values), values, -np.inf)
+
+
+def _verdict(log_ratios: np.ndarray, advice: str) -> Diagnostics:
+    failures, remarks = [], []
+    impossible = np.isinf(log_ratios)
+    if impossible.any():
+        sentence = f"{impossible.mean():.2%} of the draws lie where the model's density is zero"
+        if impossible.mean() > 0.01:
+            failures.append(f"{sentence}: {advice}.")
+        else:
+            remarks.append(f"{sentence}.")
+    # Where the approximation is exact, the ratios are rounding errors, whose tail means nothing.
+    is_exact = not impossible.any() and np.ptp(log_ratios) < 0.1
+    k = 0.0 if is_exact else float(smooth(log_ratios)[1])
+    if k > RELIABLE_K:
+        figure = f"Pareto k is {k:.2f}, above {RELIABLE_K}" if math.isfinite(k) else "Pareto k is infinite"
+        failures.append(f"The approximation is far from the posterior ({figure}): {advice}.")
+    return Diagnostics(
+        failures=tuple(failures), remarks=tuple(remarks), pareto_k=k if math.isfinite(k) else None
+    )
