@@ -1,0 +1,76 @@
+"""Drawing from a distribution: label by label where they are independent, otherwise a few draws at a time."""
+
+from __future__ import annotations
+
+from typing import cast
+
+import numpy as np
+
+from specc import catalog
+from specc.analysis.predictive.narrowing import Narrower
+from specc.analysis.predictive.streams import Streams, generators
+from specc.evaluate.density import chunks
+from specc.evaluate.expressions import Evaluator
+from specc.ir.dims import Dim, Dims, shape_of
+from specc.ir.model import Dist
+from specc.ir.nodes import Param
+from specc.ir.rows import RowSelector
+from specc.lower.outcomes import families
+
+# These draw again until a value fits, so their calls have sizes of their own.
+_REJECTING = {"Truncated", "Hurdle"}
+
+# Which elements are known, and their values, as `Entry.extend` takes them.
+Known = tuple[np.ndarray, np.ndarray]
+
+
+def draw_labels(
+    source: Narrower,
+    dist: Dist,
+    dims: Dims,
+    dim: Dim,
+    positions: np.ndarray,
+    keys: np.ndarray,
+    known: Known | None = None,
+) -> np.ndarray:
+    """Draws at those positions along `dim`, each from the stream of its key."""
+    narrowed = source.narrow(dist.expressions(), dim, positions)
+    dist, dims = dist.map(narrowed.nodes.__getitem__), narrowed.dims(dims)
+    axis, evaluator = dims.index(narrowed.into), Evaluator(narrowed.draws)
+    if not (families(dist) & _REJECTING or _is_joint(dist)):
+        streams = cast(np.random.Generator, Streams(keys, 1 + axis))
+        return _draw(dist, dims, evaluator, streams, source.count, known)
+    parts = []
+    for place, generator in enumerate(generators(keys)):
+        select = RowSelector(narrowed.into, np.array([place]))
+        own = known and (known[0].take([place], axis), known[1].take([place], 1 + axis))
+        one = Evaluator(narrowed.draws)
+        parts.append(_draw(dist.map(select), select.dims(dims), one, generator, source.count, own))
+    return np.concatenate(parts, axis=1 + axis)
+
+
+def draw_whole(source: Narrower, dist: Dist, like: Param, key: int, known: Known | None = None) -> np.ndarray:
+    """Draws of all the elements of `like`, from one stream."""
+    source.refuse_large(like)
+    rewrite, draws = source.bound(list(dist.expressions()))
+    dist, rng = dist.map(rewrite), np.random.default_rng(key)
+    out, start = np.empty((source.count, *shape_of(like.dims))), 0
+    for evaluator in chunks(draws, [like, *dist.expressions()]):
+        run = slice(start, start := start + len(evaluator(Param("", ()))))
+        part = known and (known[0], known[1][run])
+        out[run] = _draw(dist, like.dims, evaluator, rng, len(out[run]), part)
+    return out
+
+
+def _is_joint(dist: Dist) -> bool:
+    return bool(catalog.entry_of(dist).joint_dims(dist)) or any(map(_is_joint, dist.parts))
+
+
+def _draw(
+    dist: Dist, dims: Dims, evaluator: Evaluator, rng: np.random.Generator, count: int, known: Known | None
+) -> np.ndarray:
+    entry, sampler = catalog.entry_of(dist), evaluator.sampler(rng, count)
+    with np.errstate(all="ignore"):
+        if known is None or not known[0].any():
+            return entry.draw(dist, dims, sampler)
+        return entry.extend(dist, dims, *known, sampler)

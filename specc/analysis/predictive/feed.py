@@ -1,0 +1,64 @@
+"""Outcomes that later rows read through `lag`, drawn in the order in which they are needed."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from specc.lower import Lag
+from specc.lower.plan import in_order
+
+Cell = tuple[str, int]  # a likelihood and a row
+
+# The numbers that are kept for later rows. A row that has been let go is drawn again, to the same values.
+_KEPT = 2**24
+
+
+def unknown_rows(lag: Lag) -> np.ndarray:
+    """`lag.rows`, with -1 also where the outcome is known."""
+    unknown = np.isnan(lag.node.values).reshape(*lag.rows.shape, -1).any(axis=-1)
+    return np.where(unknown, lag.rows, -1)
+
+
+class Feed:
+    """`draw(outcome, rows)` gives (count, rows, ...). `lags` has those that each outcome's rows read."""
+
+    def __init__(self, lags: dict[str, Sequence[Lag]], draw: Callable[[str, np.ndarray], np.ndarray]) -> None:
+        self._earlier = {
+            name: [(lag.outcome, unknown_rows(lag)) for lag in own] for name, own in lags.items()
+        }
+        self._draw = draw
+        self._drawn: OrderedDict[Cell, np.ndarray] = OrderedDict()
+        self._depth = 0
+
+    def __call__(self, outcome: str, rows: np.ndarray) -> np.ndarray:
+        cells = [(outcome, row) for row in rows.tolist()]
+        self._depth += 1
+        try:
+            for name, wave in self._waves(cells):
+                values = np.moveaxis(self._draw(name, np.array(wave)), 1, 0)
+                self._drawn.update(((name, row), each.copy()) for row, each in zip(wave, values, strict=True))
+        finally:
+            self._depth -= 1
+        found = np.stack([self._drawn[cell] for cell in cells], axis=1)
+        while not self._depth and len(self._drawn) * found[:, 0].size > _KEPT:
+            self._drawn.popitem(last=False)
+        return found
+
+    def _needs(self, cell: Cell) -> list[Cell]:
+        read = (
+            (name, row) for name, rows in self._earlier[cell[0]] for row in np.ravel(rows[cell[1]]).tolist()
+        )
+        return [each for each in read if each[1] >= 0 and each not in self._drawn]
+
+    def _waves(self, cells: list[Cell]) -> Iterator[tuple[str, list[int]]]:
+        """The rows that are still to be drawn, in groups that need only the groups before them."""
+        depths: dict[Cell, int] = {}
+        for cell in in_order((cell for cell in cells if cell not in self._drawn), self._needs)[0]:
+            depths[cell] = 1 + max((depths.get(need, 0) for need in self._needs(cell)), default=0)
+        order = sorted((depth, *cell) for cell, depth in depths.items())
+        for (_, name), wave in groupby(order, lambda each: each[:2]):
+            yield name, [row for _, _, row in wave]

@@ -1,0 +1,218 @@
+"""A model's priors and outcomes at a number of draws: taken from a fit where it has them, or else drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from specc import catalog
+from specc.analysis.predictive.drawing import Known, draw_labels, draw_whole
+from specc.analysis.predictive.feed import Feed, unknown_rows
+from specc.analysis.predictive.narrowing import SMALL, Narrower
+from specc.analysis.predictive.roles import predictor_columns
+from specc.analysis.predictive.streams import content_keys, mix, text_keys
+from specc.data import label_numbers
+from specc.errors import SpecError
+from specc.evaluate.expressions import Draws
+from specc.ir.dims import Dim, shape_of, size_of
+from specc.ir.model import Likelihood, Prior
+from specc.ir.nodes import Expr, Param
+from specc.ir.traverse import Rewriter, params_in
+from specc.lower import Lag, Lowered
+from specc.lower.outcomes import uncensored
+
+
+def rows_of(likelihood: Likelihood) -> np.ndarray:
+    return np.arange(likelihood.dims[0].size) if likelihood.rows is None else likelihood.rows
+
+
+class Realisation(Narrower):
+    """`known` has the leading block of some priors. All else follows from `seed`, however it is asked for.
+
+    `model` is that of `lowered` with draws in place of unknown lagged outcomes: evaluate its expressions.
+    Rows without a key get their random numbers from their predictors, but for the columns `ignored`.
+    """
+
+    def __init__(
+        self,
+        lowered: Lowered,
+        known: Draws,
+        count: int,
+        seed: int,
+        ignored: Mapping[str, object] | None = None,
+    ) -> None:
+        super().__init__(count)
+        self.lowered, self._known, self._seed, self._ignored = lowered, known, seed, ignored or {}
+        fed = [lag for lag in lowered.lags if (unknown_rows(lag) >= 0).any()]
+        # No name in a spec holds a backtick.
+        self._lags = {f"`lag {place}": lag for place, lag in enumerate(fed)}
+        swaps: dict[Expr, Expr] = {lag.node: Param(name, lag.node.dims) for name, lag in self._lags.items()}
+        self.model = lowered.model.map(Rewriter(swaps=swaps)) if fed else lowered.model
+        self._priors = {prior.name: prior for prior in self.model.priors}
+        self._likelihoods = {each.name: each for each in self.model.likelihoods}
+        self._imputed = {cells.prior: name for name, cells in lowered.imputed.items()}
+        self._feed = Feed({each.name: self._lags_of(each) for each in self.model.likelihoods}, self._drawn)
+        self._keys, self._joint = cache(self._label_keys), cache(self._draw_joint)
+        self._pending: set[str] = set()
+
+    @classmethod
+    def continuing(
+        cls, lowered: Lowered, draws: Draws, seed: int, ignored: Mapping[str, object] | None = None
+    ) -> Realisation:
+        """For a model lowered with `Predicting`, from the draws of its fit."""
+        known = {name: draws[own.name] for name, own in lowered.fitted.items() if own.name is not None}
+        return cls(lowered, known, max(map(len, draws.values()), default=1), seed, ignored)
+
+    def outcomes(self, likelihood: Likelihood, rows: np.ndarray) -> np.ndarray:
+        """Uncensored draws at those positions along the rows. A category is its position."""
+        if any(lag.outcome == likelihood.name for lag in self._lags.values()) and len(rows):
+            with self.lock:
+                return self._feed(likelihood.name, rows)
+        return self._drawn(likelihood.name, rows)
+
+    def is_fed(self, param: Param) -> bool:
+        return param.name in self._lags or (param.name in self._imputed and not self._is_known(param))
+
+    def param_whole(self, param: Param) -> np.ndarray:
+        if self._is_known(param):
+            return self._known[param.name]
+        if param.name in self._pending:
+            message = "a row cannot be drawn from earlier ones through a function of all rows"
+            raise SpecError(message, help="use `lag` row by row, outside `cumsum` and the like")
+        if (dim := self._free_dim(param)) is None:
+            key = int(self._salt(param.name)[0])
+            return draw_whole(self, self._priors[param.name].dist, param, key, self._block(param))
+        self.refuse_large(param)
+        self._pending.add(param.name)
+        try:
+            return self._new_at(param, dim, np.arange(dim.size))
+        finally:
+            self._pending.remove(param.name)
+
+    def param_at(self, param: Param, dim: Dim, positions: np.ndarray) -> np.ndarray:
+        axis, known = 1 + param.dims.index(dim), self._known.get(param.name)
+        if known is not None and self._covers(param, dim, positions):
+            return known.take(positions, axis)
+        is_small = size_of(param.dims) * self.count <= SMALL and not self.is_fed(param)
+        if is_small or dim is not self._free_dim(param):
+            return self.whole(param).take(positions, axis)
+        return self._new_at(param, dim, positions)
+
+    def _is_known(self, param: Param) -> bool:
+        return param.name in self._known and self._known[param.name].shape[1:] == shape_of(param.dims)
+
+    def _covers(self, param: Param, dim: Dim, positions: np.ndarray) -> bool:
+        needed = (positions.max(initial=-1) + 1 if each is dim else each.size for each in param.dims)
+        return all(size >= need for size, need in zip(self._known[param.name].shape[1:], needed, strict=True))
+
+    def _free_dim(self, param: Param) -> Dim | None:
+        """The longest dim that has new labels, and along which they are drawn independently."""
+        if self.is_fed(param):
+            return param.dims[0]
+        dist, known = self._priors[param.name].dist, self._known.get(param.name)
+        joint = catalog.entry_of(dist).joint_dims(dist)
+        sizes = (0,) * len(param.dims) if known is None else known.shape[1:]
+        grown = [dim for dim, size in zip(param.dims, sizes, strict=True) if size < dim.size]
+        return max((dim for dim in grown if dim not in joint), key=lambda dim: dim.size, default=None)
+
+    def _block(
+        self, param: Param, dim: Dim | None = None, positions: np.ndarray | None = None
+    ) -> Known | None:
+        """What is known of a prior, or of those positions along `dim`, in the shape of all of it."""
+        if (known := self._known.get(param.name)) is None or not known.size:
+            return None
+        places = [positions if each is dim else np.arange(each.size) for each in param.dims]
+        grid = np.ix_(*(np.asarray(each) for each in places))
+        mask = np.ones([each.size for each in grid], dtype=bool)
+        for at, size in zip(grid, known.shape[1:], strict=True):
+            mask &= at < size
+        clipped = (np.minimum(at, size - 1) for at, size in zip(grid, known.shape[1:], strict=True))
+        return mask, known[(slice(None), *clipped)]
+
+    def _new_at(self, param: Param, dim: Dim, positions: np.ndarray) -> np.ndarray:
+        if param.name in self._lags:
+            return self._lagged(self._lags[param.name], positions)
+        prior, axis = self._priors[param.name], 1 + param.dims.index(dim)
+        if param.name in self._imputed:
+            return self._cells(prior, positions)
+        parts = []
+        for run in self.runs([param, *prior.dist.expressions()], dim, len(positions)):
+            at = positions[run]
+            keys = mix(self._keys(dim)[at], self._salt(param.name))
+            parts.append(
+                draw_labels(self, prior.dist, param.dims, dim, at, keys, self._block(param, dim, at))
+            )
+        return np.concatenate(parts, axis)
+
+    def _cells(self, prior: Prior, positions: np.ndarray) -> np.ndarray:
+        """Empty cells of an outcome that is a predictor too: new ones are that outcome's own draws."""
+        name, known = self._imputed[prior.name], self._known.get(prior.name)
+        is_new = positions >= (0 if known is None else known.shape[1])
+        out = np.empty((self.count, len(positions), *shape_of(prior.dims[1:])))
+        out[:, is_new] = self._as_numbers(name, self.lowered.imputed[name].rows[positions[is_new]])
+        if known is not None:
+            out[:, ~is_new] = known[:, positions[~is_new]]
+        return out
+
+    def _lagged(self, lag: Lag, positions: np.ndarray) -> np.ndarray:
+        values, rows = lag.node.values[positions], lag.rows[positions]
+        out = np.repeat(values[None], self.count, axis=0)
+        unknown = np.isnan(values).reshape(*rows.shape, -1).any(axis=-1) & (rows >= 0)
+        if unknown.any():
+            out[:, unknown] = self._as_numbers(lag.outcome, rows[unknown])
+        return out
+
+    def _as_numbers(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """An outcome as other entries read it: a category is the number that its label spells."""
+        likelihood = self._likelihoods[name]
+        values = self.outcomes(likelihood, rows)
+        if likelihood.categories is None or (numbers := label_numbers(likelihood.categories.labels)) is None:
+            return values
+        return np.append(numbers, np.nan)[np.nan_to_num(values, nan=-1).astype(np.intp)]
+
+    def _drawn(self, name: str, rows: np.ndarray) -> np.ndarray:
+        likelihood = self._likelihoods[name]
+        dist, dims, dim = uncensored(likelihood.dist), likelihood.dims, likelihood.dims[0]
+        if dist.over is dim:
+            with self.lock:
+                places, values = self._joint(name)
+            return values[:, places[rows]]
+        runs = self.runs(dist.expressions(), dim, len(rows), size_of(dims[1:]))
+        keys = mix(self._keys(dim)[rows], self._salt(f"`outcome {name}"))
+        parts = [draw_labels(self, dist, dims, dim, rows[run], keys[run]) for run in runs]
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate([np.empty((self.count, 0, *shape_of(dims[1:]))), *parts], axis=1)
+
+    def _draw_joint(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A likelihood that is joint over its rows: the place of each row among the draws, and those."""
+        likelihood = self._likelihoods[name]
+        dim, rows = likelihood.dims[0], rows_of(likelihood)
+        rows = rows[np.argsort(self._keys(dim)[rows])]
+        places = np.zeros(dim.size, dtype=np.intp)
+        places[rows] = np.arange(len(rows))
+        own = replace(likelihood, rows=rows).observed()
+        return places, draw_whole(
+            self, own.dist, Param(name, own.dims), int(self._salt(f"`outcome {name}")[0])
+        )
+
+    def _lags_of(self, likelihood: Likelihood) -> list[Lag]:
+        """The lags that its rows read, and any that an imputed cell may bring with it."""
+        names = params_in(*likelihood.dist.expressions())
+        own = {name: lag for name, lag in self._lags.items() if lag.node.dims[0] is likelihood.dims[0]}
+        return [lag for name, lag in own.items() if name in names or names & self._imputed.keys()]
+
+    def _salt(self, name: str) -> np.ndarray:
+        return text_keys([f"{self._seed} {name}"])
+
+    def _label_keys(self, dim: Dim) -> np.ndarray:
+        table = self.lowered.table_of(dim)
+        if table is None or self.lowered.spec.tables[table].key is not None:
+            return text_keys(dim.labels.tolist())
+        rows, ignored = self.lowered.rows[table], self._ignored
+        read = predictor_columns(self.lowered)[table]
+        columns = [name for name in read if name not in ignored and f"{table}.{name}" not in ignored]
+        return content_keys(self.lowered.tables[table].select(rows.kept), columns, rows.asked)
