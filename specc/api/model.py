@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import graphviz
 
     from specc.api.fit import Fit
+    from specc.render.equations_explained import Explanation
 
 
 def load(
@@ -83,6 +84,12 @@ class Model:
         from specc.render.graph import plate_graph
 
         return plate_graph(self.lowered)
+
+    def explain(self) -> Explanation:
+        """The model as equations (`.text`, `.latex`, `.html`), and what each pass does to it (`.passes`)."""
+        from specc.render.equations_explained import explain
+
+        return explain(self.lowered)
 
     def logp(self, values: Mapping[str, Any], backend: str | None = None) -> float:
         """The joint log density at a value for every prior: constants included, no Jacobian."""

@@ -25,6 +25,7 @@ COMMANDS = (
     "run",
     "compile",
     "graph",
+    "explain",
     "schema",
 )
 

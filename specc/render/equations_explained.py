@@ -1,0 +1,79 @@
+"""The equations together with what the passes did: what `specc explain` prints."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from html import escape
+
+from specc.lower import Lowered
+from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
+from specc.render.equations import equations_html, equations_latex, equations_text
+from specc.render.text import model_heading, printable
+
+_WHY = {
+    "defer": "What the sampler does not need is not computed at each of its steps.",
+    "hoist": "The data's side of the sum is worked out once, and not at each step.",
+    "centre": "A group effect with little data forms a funnel with its scale; one with much data does so "
+    "when it is non-centred.",
+    "decorrelate": "The sampler takes long steps only where parameters are close to independent.",
+    "collapse": "The same likelihood comes from fewer terms, so each step costs less.",
+}
+_HEADING = "What specc does before it fits"
+_SAME = "The posterior stays the same, and results are reported in the spec's own variables."
+_NOTHING = "No pass applies: the model is fitted as written."
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one pass did."""
+
+    name: str
+    did: tuple[str, ...]
+    why: str
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """Prints as text, and displays itself in a notebook. `text`, `latex` and `html` are the equations."""
+
+    heading: str
+    description: str
+    text: str
+    latex: str
+    html: str
+    passes: tuple[Step, ...]
+
+    def passes_text(self) -> str:
+        lines = [_HEADING]
+        for step in self.passes:
+            lines += [f"  {step.name}", *(_wrapped(text, "    - ") for text in step.did)]
+            lines += [_wrapped(f"Why: {step.why}", "    ")] if step.why else []
+        return "\n".join([*lines, f"  {_SAME if self.passes else _NOTHING}"])
+
+    def __repr__(self) -> str:
+        title = "\n".join(filter(None, [self.heading, _wrapped(self.description, "")]))
+        return "\n\n".join([title, self.text, self.passes_text()])
+
+    def _repr_html_(self) -> str:
+        title = f"<strong>{escape(self.heading)}</strong><p>{escape(self.description)}</p>"
+        passes = f"<pre>{escape(self.passes_text())}</pre>"
+        return f'<div class="tex2jax_ignore">{title}{self.html}{passes}</div>'
+
+
+def explain(lowered: Lowered) -> Explanation:
+    did: dict[str, list[str]] = {}
+    for note in rewrite(lowered.model, PLAIN if lowered.spec.inference.no_optimize else OPTIMIZING).notes:
+        did.setdefault(note.stage, []).append(printable(note.text, 2000))
+    return Explanation(
+        model_heading(lowered),
+        printable(lowered.spec.description or "", 2000),
+        equations_text(lowered),
+        equations_latex(lowered),
+        equations_html(lowered),
+        tuple(Step(name, tuple(texts), _WHY.get(name, "")) for name, texts in did.items()),
+    )
+
+
+def _wrapped(text: str, start: str) -> str:
+    return textwrap.fill(text, 110, initial_indent=start, subsequent_indent=" " * len(start))
