@@ -8,11 +8,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from specc.api.comparison import compare
     from specc.api.fit import DiagnosticsWarning, Fit, load_fit
     from specc.api.model import Model, load
     from specc.errors import DataError, SpeccError, SpecError
 
-__all__ = ["DataError", "DiagnosticsWarning", "Fit", "Model", "SpecError", "SpeccError", "load", "load_fit"]
+__all__ = [
+    "DataError",
+    "DiagnosticsWarning",
+    "Fit",
+    "Model",
+    "SpecError",
+    "SpeccError",
+    "compare",
+    "load",
+    "load_fit",
+]
 
 # Each name loads on first use, so that `specc --help` imports next to nothing.
 _HOMES = {
@@ -22,6 +33,7 @@ _HOMES = {
     "Model": "specc.api.model",
     "SpecError": "specc.errors",
     "SpeccError": "specc.errors",
+    "compare": "specc.api.comparison",
     "load": "specc.api.model",
     "load_fit": "specc.api.fit",
 }

@@ -23,9 +23,12 @@ if TYPE_CHECKING:
     import pandas
     import xarray
 
+    from specc.analysis.evidence import Evidence
+    from specc.analysis.loo import Elpd
+
 
 class DiagnosticsWarning(UserWarning):
-    """A fit failed its diagnostics."""
+    """A fit failed its diagnostics, or a score of it cannot be relied on."""
 
 
 def load_fit(folder: str | os.PathLike[str]) -> Fit:
@@ -78,15 +81,42 @@ class Fit:
         (array,) = self._dataset([name]).data_vars.values()
         return array
 
-    def to_arviz(self) -> Any:
-        """What `arviz.from_netcdf` makes of `posterior.nc`: a DataTree, or in ArviZ 0 an InferenceData."""
+    def to_arviz(self, *, log_likelihood: bool = False) -> Any:
+        """What `arviz.from_netcdf` makes of `posterior.nc`: a DataTree, or in ArviZ 0 an InferenceData.
+
+        `log_likelihood` adds that group, which holds a value for each row at each draw.
+        """
         import arviz
         import xarray
 
         groups = {name: _as_xarray(each) for name, each in groups_of(self.fitted).items()}
+        if log_likelihood:
+            from specc.analysis.pointwise import log_likelihoods
+
+            groups["log_likelihood"] = _as_xarray(group(log_likelihoods(self.fitted), self.fitted.shape))
         if arviz.__version__.startswith("0."):
             return arviz.InferenceData(**groups)
         return xarray.DataTree.from_dict(groups)
+
+    def loo(self) -> Elpd:
+        """PSIS-LOO: `.elpd`, `.se` and `.p`, and for each row `.pointwise` and `.pareto_k`."""
+        from specc.analysis.loo import loo
+        from specc.api.comparison import warn_of
+
+        found = loo(self.fitted)
+        warn_of(found.warnings)
+        return found
+
+    def evidence(self, method: str = "auto", *, seed: int | None = None) -> Evidence:
+        """The marginal likelihood: `.log_evidence`, `.error`, `.method` and `.reliable`."""
+        from specc.analysis.evidence import evidence
+        from specc.api.comparison import checked_seed, warn_of
+        from specc.api.progress import shown_progress
+
+        with shown_progress() as progress:
+            found = evidence(self.fitted, method, checked_seed(seed), progress)
+        warn_of(found.warnings)
+        return found
 
     def save(
         self, folder: str | os.PathLike[str] | None = None, *, force: bool = False, plots: bool | None = None

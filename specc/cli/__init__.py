@@ -26,6 +26,8 @@ COMMANDS = (
     "compile",
     "graph",
     "explain",
+    "evidence",
+    "compare",
     "schema",
 )
 

@@ -1,0 +1,198 @@
+"""Ranking models that were fitted to the same data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from specc.analysis.evidence import evidence
+from specc.analysis.fitted import Fitted
+from specc.analysis.loo import error_of_sum, loo, waic
+from specc.analysis.outcomes import check_comparable, observations
+from specc.errors import SpeccError, SpecError, did_you_mean, listing
+from specc.executor.mode import maximum_likelihood
+from specc.executor.progress import SILENT, Progress
+
+CRITERIA = ("loo", "waic", "evidence", "aic", "bic")
+HEADER = ("model", "score", "se", "difference", "difference_se", "weight")
+
+# These are -2 times a log density, so the smallest is the best.
+_DEVIANCES = ("aic", "bic")
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """One model's score. Where it is a sum over rows, `pointwise` follows `outcomes.scored_tables`."""
+
+    value: float
+    se: float = math.nan
+    pointwise: np.ndarray | None = None
+    reliable: bool = True
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    details: Mapping[str, float | str] = field(default_factory=dict)  # further columns, such as `p_loo`
+
+    @classmethod
+    def of_rows(cls, pointwise: np.ndarray, **others: Any) -> Score:
+        return cls(float(pointwise.sum()), error_of_sum(pointwise), pointwise, **others)
+
+
+@dataclass(frozen=True)
+class Rank:
+    """A row of the table. `difference` is its score less that of the best model."""
+
+    model: str
+    score: float
+    se: float
+    difference: float
+    difference_se: float
+    weight: float
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    by: str
+    ranks: tuple[Rank, ...]  # the best first
+    scores: Mapping[str, Score]  # in the order given
+    remarks: tuple[str, ...] = ()  # warnings that belong to no one model
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """In the order given."""
+        found = {each.model: each.weight for each in self.ranks}
+        return {name: found[name] for name in self.scores}
+
+    @property
+    def warnings(self) -> list[str]:
+        own = (f"`{name}`: {text}" for name, score in self.scores.items() for text in score.warnings)
+        return [*self.remarks, *own]
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(text for score in self.scores.values() for text in score.notes))
+
+    @property
+    def reliable(self) -> bool:
+        return all(score.reliable for score in self.scores.values())
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """In the order of `HEADER`."""
+        return map(astuple, self.ranks)
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows, with each score's details and its verdict."""
+        return [
+            vars(each) | {**self.scores[each.model].details, "reliable": self.scores[each.model].reliable}
+            for each in self.ranks
+        ]
+
+    def warning_of(self, *remarks: str) -> Comparison:
+        return replace(self, remarks=(*self.remarks, *remarks))
+
+
+def compare(
+    fits: Mapping[str, Fitted], by: str = "loo", seed: int | None = None, progress: Progress = SILENT
+) -> Comparison:
+    check_criterion(by)
+    return compare_with(fits, by, lambda fitted: _score(fitted, by, seed, progress), progress)
+
+
+def compare_with(
+    fits: Mapping[str, Fitted], by: str, score: Callable[[Fitted], Score], progress: Progress = SILENT
+) -> Comparison:
+    """Ranks by any score, once the fits are known to be of the same data. An error names its model."""
+    if not fits:
+        raise SpecError("there is nothing to compare", help="give two or more fits")
+    remarks = check_comparable({name: fitted.lowered for name, fitted in fits.items()})
+    scores = {}
+    for name, fitted in fits.items():
+        progress.stage(f"scoring {name}")
+        try:
+            scores[name] = score(fitted)
+        except SpeccError as error:
+            named = (replace(each, message=f"in `{name}`, {each.message}") for each in error.problems)
+            raise type(error).of(named) from None
+    return rank(scores, by).warning_of(*remarks)
+
+
+def model_weights(fits: Mapping[str, Fitted], by: str) -> tuple[dict[str, float], list[str]]:
+    """Each model's share in an average, by `evidence` or `loo`, and the reasons to doubt them."""
+    comparison = compare(fits, by)
+    return comparison.weights, comparison.warnings
+
+
+def check_criterion(by: str) -> None:
+    if by not in CRITERIA:
+        help = did_you_mean(str(by), CRITERIA) or f"the criteria are {listing(CRITERIA)}"
+        raise SpecError(f"models cannot be compared by `{by}`", help=help)
+
+
+def rank(scores: Mapping[str, Score], by: str) -> Comparison:
+    """Scores of rows are weighted by stacking; the others in proportion to the density that they stand for."""
+    logs = np.array([score.value for score in scores.values()]) * (-0.5 if by in _DEVIANCES else 1)
+    pointwise = [score.pointwise for score in scores.values() if score.pointwise is not None]
+    weights = stacking(np.column_stack(pointwise)) if pointwise else _shares(logs)
+    names, order = list(scores), np.argsort(-logs, kind="stable")
+    best = scores[names[order[0]]]
+    ranks = [
+        Rank(name, own.value, own.se, own.value - best.value, _difference_se(own, best), float(weight))
+        for (name, own), weight in zip(scores.items(), weights, strict=True)
+    ]
+    return Comparison(by, tuple(ranks[place] for place in order), scores)
+
+
+def stacking(pointwise: np.ndarray) -> np.ndarray:
+    """The mixture of models that predicts the rows best (Yao et al., 2018), from (rows, models)."""
+    from scipy.optimize import minimize
+
+    densities, count = _shares(pointwise), pointwise.shape[1]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        # Less the sum of the weights, the maximum has them sum to 1 with no constraint.
+        mixed = densities @ weights + 1e-12
+        return weights.sum() - np.log(mixed).mean(), 1 - (1 / mixed) @ densities / len(mixed)
+
+    options = {"ftol": 1e-15, "gtol": 1e-10}
+    start, bounds = np.full(count, 1 / count), [(0, 1)] * count
+    weights = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    return weights / weights.sum()
+
+
+def _shares(logs: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        densities = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    return densities / densities.sum(axis=-1, keepdims=True)
+
+
+def _difference_se(score: Score, best: Score) -> float:
+    if score.pointwise is not None and best.pointwise is not None:
+        return error_of_sum(score.pointwise - best.pointwise)
+    return 0 * score.se if score is best else math.hypot(score.se, best.se)
+
+
+def _score(fitted: Fitted, by: str, seed: int | None, progress: Progress) -> Score:
+    if by == "evidence":
+        found = evidence(fitted, seed=seed, progress=progress)
+        details = {"method": found.method}
+        return Score(
+            found.log_evidence, found.error, None, found.reliable, found.warnings, found.notes, details
+        )
+    if by in _DEVIANCES:
+        return _deviance(fitted, by)
+    elpd = loo(fitted) if by == "loo" else waic(fitted)
+    figures = {f"p_{by}": elpd.p} | ({} if elpd.pareto_k is None else {"max_pareto_k": elpd.pareto_k.max()})
+    return Score.of_rows(
+        elpd.pointwise, reliable=elpd.reliable, warnings=elpd.warnings, notes=elpd.notes, details=figures
+    )
+
+
+def _deviance(fitted: Fitted, by: str) -> Score:
+    highest, parameters = maximum_likelihood(fitted.model, fitted.result.settings)
+    cost = 2 if by == "aic" else math.log(observations(fitted.lowered))
+    details = {"log_likelihood": float(highest), "parameters": parameters}
+    warnings = tuple(filter(None, [fitted.warning]))
+    return Score(cost * parameters - 2 * float(highest), warnings=warnings, details=details)

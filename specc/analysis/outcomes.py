@@ -1,0 +1,148 @@
+"""What a model was fitted to, and whether two models were fitted to the same."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from specc import catalog
+from specc.errors import SpecError, listing
+from specc.evaluate.expressions import constant
+from specc.ir.build import include
+from specc.ir.dims import Dim
+from specc.ir.model import Likelihood
+from specc.lower import Lowered
+from specc.lower.outcomes import families
+
+_SAME_ROWS = "fit them to the same rows: `where` leaves rows out, and so do empty cells and `lag`"
+_SAME_OUTCOME = (
+    "give each the same outcome on the same scale: for a model of log(y), write `y: LogNormal(...)`"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """The rows of one table that have an outcome, as positions along its dim, and the likelihoods on them."""
+
+    table: str
+    rows: np.ndarray
+    likelihoods: tuple[Likelihood, ...]  # by name; each lists its `rows`
+
+    @property
+    def name(self) -> str:
+        return "+".join(each.name for each in self.likelihoods)
+
+    @property
+    def dim(self) -> Dim:
+        return self.likelihoods[0].dims[0]
+
+
+def scored_tables(lowered: Lowered) -> list[Scored]:
+    """In the order of their outcomes' names. Imputed cells and rows of weight 0 are not scored."""
+    by_dim: dict[Dim, list[Likelihood]] = {}
+    for likelihood in sorted(lowered.model.likelihoods, key=lambda each: each.name):
+        rows = rows_of(likelihood)
+        rows = rows[_weights(likelihood)[rows] != 0]
+        if len(rows):
+            by_dim.setdefault(likelihood.dims[0], []).append(replace(likelihood, rows=rows))
+    return [
+        Scored(lowered.table_of(dim) or dim.name, np.unique(np.concatenate([*map(rows_of, own)])), tuple(own))
+        for dim, own in by_dim.items()
+    ]
+
+
+def rows_of(likelihood: Likelihood) -> np.ndarray:
+    return np.arange(likelihood.dims[0].size) if likelihood.rows is None else likelihood.rows
+
+
+def observations(lowered: Lowered) -> float:
+    """The number of scored rows, each counted as often as its weight says."""
+    counts = []
+    for table in scored_tables(lowered):
+        times = np.zeros(table.dim.size)
+        for likelihood in table.likelihoods:
+            rows = rows_of(likelihood)
+            times[rows] = np.maximum(times[rows], _weights(likelihood)[rows])
+        counts.append(times.sum())
+    return float(sum(counts))
+
+
+def check_comparable(models: Mapping[str, Lowered]) -> list[str]:
+    """Refuses models whose scores would be of different data. Returns warnings about lesser differences."""
+    (name, first), *others = models.items()
+    ours, warnings = scored_tables(first), []
+    for other, second in others:
+        theirs, both = scored_tables(second), f"`{name}` and `{other}`"
+        if [len(each.likelihoods) for each in ours] != [len(each.likelihoods) for each in theirs]:
+            raise _different_outcomes(both, _names(ours), _names(theirs))
+        for left, right in zip(ours, theirs, strict=True):
+            for a, b in zip(left.likelihoods, right.likelihoods, strict=True):
+                _check_outcome(both, a, b)
+                _check_places(both, a, _places(first, left, a), _places(second, right, b))
+                if _kind(a) != _kind(b):
+                    warnings.append(
+                        f"`{a.name}` is {_kind(a)} in `{name}` but {_kind(b)} in `{other}`: one score holds "
+                        "probabilities where the other holds densities, so their difference depends on its unit"
+                    )
+    return warnings
+
+
+def _check_outcome(both: str, a: Likelihood, b: Likelihood) -> None:
+    left, right = _values(a), _values(b)
+    if not _agree(left, right):
+        if a.name != b.name:
+            raise _different_outcomes(both, f"`{a.name}`", f"`{b.name}`")
+        if len(left) != len(right):
+            message = f"{both} were fitted to different rows: {len(left):,} and {len(right):,} of `{a.name}`"
+            raise SpecError(message, help=_SAME_ROWS)
+        message = f"{both} were fitted to different rows or values of `{a.name}`"
+        raise SpecError(message, help=f"use the same rows in the same order, and {_SAME_OUTCOME}")
+    if not _agree(_weights(a)[rows_of(a)], _weights(b)[rows_of(b)]):
+        message = f"{both} give the rows of `{a.name}` different `weights`"
+        raise SpecError(message, help="a score counts each row by its weight, so use the same ones")
+
+
+def _check_places(both: str, likelihood: Likelihood, a: np.ndarray, b: np.ndarray) -> None:
+    """Equal outcomes may still come from different rows of one file."""
+    if len(a) == len(b) and not np.array_equal(a, b):
+        raise SpecError(f"{both} were fitted to different rows of `{likelihood.name}`", help=_SAME_ROWS)
+
+
+def _different_outcomes(both: str, ours: str, theirs: str) -> SpecError:
+    return SpecError(
+        f"{both} were fitted to different outcomes: {ours}, against {theirs}", help=_SAME_OUTCOME
+    )
+
+
+def _names(tables: list[Scored]) -> str:
+    return listing(f"`{each.name}`" for table in tables for each in table.likelihoods) or "none"
+
+
+def _places(lowered: Lowered, table: Scored, likelihood: Likelihood) -> np.ndarray:
+    """The mask of the file's rows that are in the likelihood."""
+    mask = np.zeros(lowered.tables[table.table].size, dtype=bool)
+    mask[lowered.rows[table.table].kept[rows_of(likelihood)]] = True
+    return mask
+
+
+def _values(likelihood: Likelihood) -> np.ndarray:
+    values = constant(likelihood.value)[rows_of(likelihood)]
+    return values if likelihood.categories is None else likelihood.categories.labels[values.astype(np.int64)]
+
+
+def _weights(likelihood: Likelihood) -> np.ndarray:
+    return constant(include(likelihood.weights or 1.0, likelihood.dims[0]))
+
+
+def _agree(a: np.ndarray, b: np.ndarray) -> bool:
+    if a.shape != b.shape or object in (a.dtype, b.dtype):
+        return np.array_equal(a, b)
+    return np.allclose(a, b, rtol=1e-12, atol=0)
+
+
+def _kind(likelihood: Likelihood) -> str:
+    support = catalog.support(likelihood.dist)
+    kind = "discrete" if support.discrete else "partly discrete" if support.atom else "continuous"
+    return f"{kind} and censored" if "Censored" in families(likelihood.dist) else kind

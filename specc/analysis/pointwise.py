@@ -1,0 +1,139 @@
+"""The log likelihood of each row at each draw, from the model as written, a few rows at a time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from specc.analysis.fitted import Fitted
+from specc.analysis.outcomes import Scored, rows_of, scored_tables
+from specc.catalog.formulas import log_normal, sqrt, where
+from specc.evaluate.density import evaluate_all, row_density
+from specc.evaluate.expressions import constant
+from specc.executor.prepare import one_blas_thread
+from specc.ir import build
+from specc.ir.dims import Dim, Dims, size_of
+from specc.ir.model import Likelihood, Model
+from specc.ir.nodes import Concat, Data, Expr, Number, Param, Take
+from specc.ir.rows import RowSelector
+from specc.ir.traverse import Rewriter, walk
+from specc.passes.hoist import hoist
+from specc.passes.merge import Groups
+
+_CHUNK = 400_000  # rows times draws, for one thread
+_MOST_THREADS = 8
+_SMALL = 5_000  # elements of a value that may always be held at every draw
+
+
+def by_row(fitted: Fitted, table: Scored, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """`reduce` of the table's log likelihoods. It takes (rows, draws), and gives (rows, ...).
+
+    The outcomes of a row are summed, with their weights. Equal rows are computed once.
+    """
+    rows = Dim.counted("row", len(table.rows))
+    density, draws = _with_shared_parts(_density(table, rows), rows, fitted)
+    groups = Groups.of([density], rows, np.arange(rows.size), "distinct")
+    density, distinct = groups.select(density), groups.dim
+    step = max(1, _CHUNK // fitted.count)
+
+    def chunk(start: int) -> np.ndarray:
+        select = RowSelector(distinct, np.arange(start, min(start + step, distinct.size)))
+        (values,) = evaluate_all([select(density)], draws)
+        with np.errstate(all="ignore"):
+            return reduce(np.ascontiguousarray(values.T))
+
+    with one_blas_thread(), ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return np.concatenate(list(pool.map(chunk, range(0, distinct.size, step))))[groups.labels]
+
+
+def log_likelihoods(fitted: Fitted) -> dict[str, tuple[Dims, np.ndarray]]:
+    """All of them at once, as (chain, draw, row) for each table, under its outcomes' names."""
+    return {
+        table.name: (
+            (Dim(table.dim.name, table.dim.labels[table.rows]),),
+            by_row(fitted, table, lambda values: values).T.reshape(*fitted.shape, -1),
+        )
+        for table in scored_tables(fitted.lowered)
+    }
+
+
+def log_mean_exp(values: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    top = np.nan_to_num(values.max(axis=-1, keepdims=True), neginf=0.0)
+    shifted = values - top
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(shifted, out=shifted).mean(axis=-1)) + top[..., 0]
+
+
+def _density(table: Scored, rows: Dim) -> Expr:
+    terms = []
+    for likelihood in hoist(Model("", (), likelihoods=table.likelihoods)).likelihoods:
+        observed, own = likelihood.observed(), rows_of(likelihood)
+        dim = observed.dims[0]
+        density = _conditional_density(observed) if observed.dist.over is dim else row_density(observed)
+        at = np.searchsorted(own, table.rows).clip(max=len(own) - 1)
+        term = RowSelector(dim, at, rows)(build.include(density, dim))
+        has_it = own[at] == table.rows
+        terms.append(term if has_it.all() else where(build.data("scored", (rows,), has_it), term, 0))
+    return build.add_all(terms)
+
+
+def _conditional_density(process: Likelihood) -> Expr:
+    """Of each row of a GP given all others: with the precision Q, its residual is (Q r)[i] / Q[i, i]."""
+    dim, args = process.dims[0], process.dist.args
+    root = build.cholesky(args["cov"], dim)
+    inverse = build.solve_lower(root, build.identity(dim), dim)
+    precision = build.total(inverse**2, (dim,))
+    pull = build.dot(
+        build.dot(inverse, build.rename(process.value - args["mu"], dim, dim.twin), dim.twin), inverse, dim
+    )
+    return build.rename(log_normal(pull / precision, 0, 1 / sqrt(precision)), dim.twin, dim)
+
+
+def _with_shared_parts(density: Expr, rows: Dim, fitted: Fitted) -> tuple[Expr, dict[str, np.ndarray]]:
+    """Computes once what every chunk of rows would need, such as group means, and treats it as drawn.
+
+    Nothing is held that outgrows the fit's own draws: a larger source is looked up before it is computed.
+    """
+    most = max(_SMALL, sum(size_of(prior.dims) for prior in fitted.model.priors))
+
+    def narrowed(node: Expr) -> Expr:
+        if not isinstance(node, Take) or node.picked != (rows,) or len(node.over) > 1:
+            return node
+        if node.source.is_data or size_of(node.source.dims) <= most:
+            return node
+        return build.spread(
+            _looked_up(node.source, node.over[0], constant(node.positions[0]), rows), node.dims
+        )
+
+    for _ in range(3):  # a look-up may uncover another
+        density = Rewriter(narrowed)(density)
+    shared = [
+        node
+        for node in walk([density], lambda node: rows in node.dims)
+        if rows not in node.dims and not isinstance(node, Param | Data | Number)
+    ]
+    drawn = [node for node in shared if not node.is_data and size_of(node.dims) <= most]
+    names = {node: fitted.model.fresh(f"shared {place}") for place, node in enumerate(drawn)}
+    swaps: dict[Expr, Expr] = {
+        node: Data("known", node.dims, constant(node)) for node in shared if node.is_data
+    }
+    swaps |= {node: Param(name, node.dims) for node, name in names.items()}
+    values = dict(zip(names.values(), evaluate_all(drawn, fitted.draws), strict=True))
+    return Rewriter(swaps=swaps)(density), fitted.draws | values
+
+
+def _looked_up(source: Expr, dim: Dim, at: np.ndarray, rows: Dim) -> Expr:
+    """`source` at a position along `dim` for each row, without computing the rest of it."""
+    if not isinstance(source, Concat) or source.dim is not dim:
+        return RowSelector(dim, at, rows)(source)
+    result: Expr = Number(0.0)
+    start = 0
+    for part, own in zip(source.operands, source.along, strict=True):
+        picked = part if own is None else RowSelector(own, (at - start).clip(0, own.size - 1), rows)(part)
+        result = where(build.data("is_in_part", (rows,), at >= start), picked, result)
+        start += 1 if own is None else own.size
+    return result

@@ -1,0 +1,51 @@
+"""`specc evidence`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from specc.cli import shared
+
+if TYPE_CHECKING:
+    from specc.api.fit import Fit
+
+
+@click.command("evidence")
+@shared.takes_run
+@click.option(
+    "--method",
+    type=shared.Choices("auto", "exact", "bridge", "importance", "naive"),
+    default="auto",
+    help="Default: auto, the best that applies.",
+)
+@click.option("--seed", metavar="N", help="The seed of all random numbers. Default: the run's.")
+@shared.quiet_option
+@shared.json_option
+def command(fit: Fit, method: str, seed: str | None, quiet: bool | None, as_json: bool) -> None:
+    """Compute the log marginal likelihood of a run, with its error.
+
+    \b
+    Examples:
+      specc evidence runs/poly-001
+      specc evidence runs/poly-001 --method bridge --json
+    """
+    from specc.analysis.evidence import evidence
+    from specc.api.options import as_flag, validated
+    from specc.api.progress import note, shown_progress
+    from specc.render.text import printable
+
+    with shown_progress(bool(quiet)) as progress:
+        found = evidence(fit.fitted, method, validated({"seed": seed}, as_flag).get("seed"), progress)
+    for text in found.notes:
+        note(text)
+    for text in found.warnings:
+        if text != fit.fitted.warning:  # Opening the run has said so.
+            click.echo(f"warning: {printable(text, 2000)}", err=True)
+    if as_json:
+        shared.print_json(
+            {key: getattr(found, key) for key in ("log_evidence", "error", "method", "reliable")}
+        )
+    else:
+        click.echo(found.headline)
