@@ -100,15 +100,27 @@ class Model:
         density = float(_backend(chosen).log_density(model, point))
         return -math.inf if math.isnan(density) else density
 
-    def fit(self, **flags: Any) -> Fit:
+    def fit(self, *, sweep: Any = None, scheduler: str | None = None, **flags: Any) -> Any:
         """Fits the model. Keywords are the flags of `specc run`, as in `target_accept=0.9`, `keep=["mu"]`.
 
         A fit that fails its diagnostics is returned all the same, with a `DiagnosticsWarning`.
+        With `sweep="degree=1..10"` or `{"degree": range(1, 11)}` it gives a `Sweep` in place of a `Fit`;
+        `sweep=False` makes one fit of a spec that asks for a sweep.
         """
         from specc.api.fit import DiagnosticsWarning
 
-        options = resolve(self.lowered.spec.inference, flags)
+        if isinstance(sweep, Mapping):
+            from specc.api.sweep import spell_sweep
+
+            sweep = spell_sweep(sweep)
+        options = resolve(self.lowered.spec.inference, flags | {"sweep": None if sweep is False else sweep})
         with shown_progress(options.quiet) as progress:
+            if options.sweep and sweep is not False:
+                from specc.api.sweep import fit_sweep
+
+                return fit_sweep(self, options, scheduler, progress)
+            if scheduler is not None:
+                raise SpecError("`scheduler` shares out many fits", help="leave it out, or pass `sweep`")
             fit = fit_model(self, options, progress)
         if fit.fitted.warning:
             warnings.warn(fit.fitted.warning, DiagnosticsWarning, stacklevel=2)
@@ -139,8 +151,6 @@ def generate(model: Model, settings: Settings, optimize: bool) -> Any:
 def fit_model(model: Model, options: Options, progress: Progress) -> Fit:
     started = time.perf_counter()
     check_size(model.lowered, options)
-    if options.sweep:
-        progress.say(f"this is one fit, at the constants' present values, not the sweep `{options.sweep}`")
 
     from specc.api.fit import Fit
     from specc.executor.fit import fit

@@ -28,7 +28,7 @@ class _Timed(click.Command):
 @shared.takes_spec
 @shared.backend_option
 @click.option("--method", type=shared.Choices("nuts", "svi", "laplace", "map"), help="Default: nuts.")
-@click.option("--chains", metavar="N", help="NUTS: the number of chains. Default: 4.")
+@click.option("--chains", metavar="N", help="The number of chains. Default: 4.")
 @click.option("--draws", metavar="N", help="Draws kept from each chain. Default: 1000.")
 @click.option("--tune", metavar="N", help="NUTS: tuning steps of each chain. Default: chosen.")
 @click.option("--target-accept", metavar="P", help="NUTS: the acceptance rate to aim for. Default: chosen.")
@@ -41,6 +41,10 @@ class _Timed(click.Command):
 @click.option("--steps", metavar="N", help="SVI: optimisation steps. Default: until converged.")
 @click.option("--learning-rate", metavar="X", help="SVI: the step size. Default: chosen.")
 @shared.seed_option
+@click.option(
+    "--sweep", metavar="NAME=VALUES", help="One run for each value of a constant: 1..10 or 0.1,1,10."
+)
+@shared.scheduler_option
 @click.option("--device", type=shared.Choices("cpu", "cuda"), help="Where Pyro runs. Default: cpu.")
 @click.option("-o", "--out", type=shared.PATH, metavar="DIR", help="Default: runs/NAME-001, the next free.")
 @shared.force_option
@@ -59,14 +63,20 @@ def command(model: Model, out: Path | None, force: bool, as_json: bool, started:
       specc run model.yaml
       specc run model.yaml --draws 2000 --seed 1 --out runs/final
       specc run model.yaml --backend pyro --method svi
+      specc run model.yaml --sweep degree=1..10 --out runs/degrees
     """
     from specc.api.model import fit_model
     from specc.api.options import as_flag, resolve
     from specc.api.progress import shown_progress
     from specc.runs import Destination, save_run
 
+    scheduler = flags.pop("scheduler")
     options = resolve(model.lowered.spec.inference, flags | {"keep": flags["keep"] or None}, as_flag)
     destination = Destination.of(out, model.name, force, model.inputs)
+    if _sweeps(options.sweep, flags["sweep"], scheduler):
+        from specc.cli.sweep import run_sweep
+
+        return run_sweep(model, options, scheduler, destination, as_json)
     destination.check(model.lowered.tables)
     with shown_progress(options.quiet) as progress:
         fit = fit_model(model, options, progress)
@@ -80,6 +90,20 @@ def command(model: Model, out: Path | None, force: bool, as_json: bool, started:
         )
     _print(fit, folder, as_json)
     return DONE if fit.fitted.ok else FAILED_DIAGNOSTICS
+
+
+def _sweeps(sweep: str | None, flag: str | None, scheduler: str | None) -> bool:
+    """`--set` picks one member from the sweep of the spec's `inference`."""
+    from specc.jobs.values import swept_constant
+
+    ctx = click.get_current_context()
+    if sweep and (name := swept_constant(sweep)) in ctx.params["constants"]:
+        if flag:
+            raise click.UsageError(f"`--set` and `--sweep` both give `{name}`", ctx)
+        sweep = None
+    if scheduler is not None and not sweep:
+        raise click.UsageError("`--scheduler` shares out many fits, so it needs `--sweep`", ctx)
+    return bool(sweep)
 
 
 def _print(fit: Fit, folder: Path, as_json: bool) -> None:

@@ -52,6 +52,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 force_option = click.option("--force", is_flag=True, help="Replace earlier output.")
 seed_option = click.option("--seed", metavar="N", help="The seed of all random numbers. Default: drawn.")
 quiet_option = click.option("--quiet", "-q", is_flag=True, default=None, help="Show no progress.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run the fits on this Dask scheduler. Default: on this machine."
+)
 backend_option = click.option(
     "--backend", type=Choices("pymc", "pyro"), help="The library to compile to. Default: pymc."
 )

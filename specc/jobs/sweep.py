@@ -1,0 +1,177 @@
+"""A sweep: one run for each value of a constant."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from specc.analysis.fitted import Fitted
+from specc.errors import SpeccError
+from specc.executor.fit import fit
+from specc.executor.progress import Progress
+from specc.executor.settings import Settings
+from specc.jobs.job import Finished, Job, run_job
+from specc.jobs.recipe import Recipe
+from specc.jobs.values import Values
+from specc.jobs.work import Failure, Piece, Work, fitting_modules, portable
+from specc.lower import Lowered, leave_out, lower, share_rows
+from specc.runs import Destination, layout, load_run, save_run
+
+LeftOut = Mapping[str, np.ndarray]
+
+_MESSAGES = "messages"
+
+
+@dataclass(frozen=True, eq=False)
+class _Fits(Work):
+    """A piece is the files of a run folder. Every member has the job's seed, as a run with `--set` would."""
+
+    recipe: Recipe
+    constant: str
+    members: tuple[tuple[str, LeftOut], ...]
+    settings: Settings
+    keep: tuple[str, ...]
+    plots: bool
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def modules(self) -> list[str]:
+        return fitting_modules(self.settings) + ["specc.render.forest", "specc.render.graph"] * self.plots
+
+    def do(self, number: int, seed: int, cores: int) -> Piece:
+        started, (value, left_out), notes = time.perf_counter(), self.members[number], _Notes()
+        spec = self.recipe.spec.with_constants({self.constant: value})
+        lowered = leave_out(lower(spec, self.recipe.tables), left_out)
+        fitted = Fitted(
+            lowered, fit(lowered.model, replace(self.settings, seed=seed, cores=cores)), self.keep
+        )
+        with TemporaryDirectory(prefix="specc-") as scratch:
+            destination = Destination(Path(scratch, "run"))
+            folder = save_run(fitted, destination, plots=self.plots, started=started, progress=notes)
+            paths = {name: folder / name for name in _file_names(lowered)}
+            files = {name: np.fromfile(path, np.uint8) for name, path in paths.items() if path.exists()}
+        return files | {_MESSAGES: np.array(notes.messages, dtype=str)}
+
+
+class _Notes(Progress):
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def say(self, message: str) -> None:
+        self.messages.append(message)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """How one value went: `record` holds the fields of its `run.json`, unless it has a `failure`."""
+
+    name: str
+    value: str
+    record: Mapping[str, Any] | None = None
+    failure: Failure | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.record is not None and self.record["diagnostics"]["ok"]
+
+
+@dataclass(frozen=True, eq=False)
+class Swept:
+    """The members' runs can be had only within the block of `run_sweep`."""
+
+    lowered: Lowered
+    values: Values
+    members: tuple[Member, ...]
+    finished: Finished
+    pieces: Mapping[str, int]  # by value
+
+    def write(self, member: Member, folder: Path) -> None:
+        """Puts a member's run in a new folder."""
+        piece = self.finished[self.pieces[member.value]]
+        if isinstance(piece, Failure):
+            raise piece.error()
+        (folder / layout.DATA).mkdir(parents=True)
+        for name in filter(piece.__contains__, _file_names(self.lowered)):
+            (folder / name).write_bytes(piece[name].data)
+
+    def fitted(self, member: Member) -> Fitted:
+        """A member on the user's own spec and whole tables."""
+        with TemporaryDirectory(prefix="specc-") as folder:
+            self.write(member, Path(folder))
+            saved = load_run(folder)
+        lowered = _lower_at(self.lowered, self.values.constant, member.value)
+        return replace(saved, lowered=leave_out(lowered, saved.lowered.frozen.left_out))
+
+
+@contextmanager
+def run_sweep(
+    lowered: Lowered,
+    values: Values,
+    settings: Settings,
+    job: Job,
+    *,
+    keep: tuple[str, ...] = (),
+    plots: bool = True,
+    check: Callable[[Lowered], None] = lambda member: None,
+) -> Iterator[Swept]:
+    """`check` may refuse a member before it is fitted. Only if every member fails is that an error."""
+    job.progress.stage("checking")
+    left_out, used, refused = _survey(lowered, values, check, job.progress)
+    recipe, pieces = Recipe.of(lowered, used), {value: number for number, value in enumerate(left_out)}
+    work = _Fits(recipe, values.constant, tuple(left_out.items()), portable(settings), keep, plots)
+    with run_job(work, job, f"sweeping {values.constant}") as finished:
+        members = []
+        for value in values.texts:
+            name, outcome = values.name(value), refused.get(value) or finished[pieces[value]]
+            if isinstance(outcome, Failure):
+                members.append(Member(name, value, failure=outcome))
+            else:
+                members.append(Member(name, value, json.loads(outcome[layout.RECORD].tobytes())))
+                for message in outcome[_MESSAGES]:
+                    job.progress.say(f"{name}: {message}")
+        if members[0].failure and all(member.failure for member in members):
+            raise members[0].failure.error()
+        yield Swept(lowered, values, tuple(members), finished, pieces)
+
+
+def _survey(
+    lowered: Lowered, values: Values, check: Callable[[Lowered], None], progress: Progress
+) -> tuple[dict[str, LeftOut], dict[str, set[str]], dict[str, Failure]]:
+    """The rows that each sound member gives up for the others, the columns that any uses, and the rest."""
+    used: dict[str, set[str]] = {name: set() for name in lowered.tables}
+    sound, refused, lacks_rows = [], {}, False
+    for value in values.texts:
+        try:
+            check(member := _lower_at(lowered, values.constant, value))
+        except SpeccError as error:
+            refused[value] = Failure.of(error)
+            continue
+        sound.append(value)
+        lacks_rows |= any(each.rows is not None for each in member.model.likelihoods)
+        for table, columns in member.used.items():
+            used[table].update(columns)
+    if not sound:
+        raise refused[values.texts[0]].error()
+    if not lacks_rows:  # Then the members need never be in memory together.
+        return {value: {} for value in sound}, used, refused
+    shared = share_rows([_lower_at(lowered, values.constant, value) for value in sound])
+    if any(member.frozen.left_out for member in shared):
+        progress.say("so that they can be compared, all members are fitted to the rows that they share")
+    return {value: member.frozen.left_out for value, member in zip(sound, shared, strict=True)}, used, refused
+
+
+def _lower_at(lowered: Lowered, constant: str, value: str) -> Lowered:
+    return lower(lowered.spec.with_constants({constant: value}), lowered.tables)
+
+
+def _file_names(lowered: Lowered) -> list[str]:
+    return [*layout.OWN_FILES, *layout.table_files(lowered.tables).values()]
