@@ -22,7 +22,7 @@ MOST_GIGABYTES = 8  # for the draws; the environment variable below changes it
 MEMORY_VARIABLE = "SPECC_MAX_MEMORY_GB"
 
 _METHODS = {
-    "chains": ("nuts",),
+    "chains": ("nuts", "svi", "laplace"),
     "tune": ("nuts",),
     "target_accept": ("nuts",),
     "draws": ("nuts", "svi", "laplace"),

@@ -19,7 +19,7 @@ def shown_progress(quiet: bool = False) -> Iterator[Progress]:
     if quiet:
         yield SILENT
         return
-    kind = _NotebookBar if "ipykernel" in sys.modules else _TerminalBar if sys.stderr.isatty() else _Messages
+    kind = _NotebookBar if _in_notebook() else _TerminalBar if sys.stderr.isatty() else _Messages
     progress = kind()
     try:
         yield progress
@@ -29,6 +29,11 @@ def shown_progress(quiet: bool = False) -> Iterator[Progress]:
 
 def note(message: str) -> None:
     print(f"note: {printable(message, 2000)}", file=sys.stderr)
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 class _Messages(Progress):

@@ -93,8 +93,9 @@ def plate_graph(lowered: Lowered) -> Diagram:
     )
     graph.node_count = len(nodes)
     graph.attr(label=_legend(nodes), labelloc="b")
-    if len(nodes) > 20:  # Nodes are wide, so many of them stack better than they line up.
-        graph.attr(rankdir="LR", nodesep="0.15", ranksep="0.6")
+    # Nodes and plates are wide, so many of them stack better than they line up.
+    if len(nodes) + len({node.dims for node in nodes}) > 22:
+        graph.attr(rankdir="LR", nodesep="0.15", ranksep="0.9")
     if len(nodes) > 100:  # The best layout of a large graph takes minutes.
         graph.attr(splines="line", nslimit="1", mclimit="0.1")
     plates: dict[Dims, list[Node]] = defaultdict(list)

@@ -44,7 +44,7 @@ class Destination:
         """What `--out` asks for, for the model of that name."""
         if out is None:
             return cls(Path("runs", safe_name(name)), numbered=True)
-        return cls(Path(out), force, inputs)
+        return cls(Path(os.path.expanduser(out)), force, inputs)
 
     def check(self, tables: Collection[str] = ()) -> None:
         """Refuses a folder that cannot take a run with these tables. Call it before fitting."""

@@ -23,7 +23,7 @@ from specc.spec import Spec, parse_spec
 
 
 def load_run(folder: str | os.PathLike[str]) -> Fitted:
-    folder = Path(folder)
+    folder = Path(os.path.expanduser(folder))
     record = read_record(folder)
     lowered = _read_model(folder, record)
     return Fitted(lowered, _read_result(folder, record, lowered.model), record.keep, record.versions)
@@ -31,7 +31,7 @@ def load_run(folder: str | os.PathLike[str]) -> Fitted:
 
 def run_inputs(folder: str | os.PathLike[str]) -> tuple[Path, ...]:
     """The files of a run that no command on it may replace: all but its pictures and report."""
-    folder = Path(folder).absolute()
+    folder = Path(os.path.expanduser(folder)).absolute()
     redrawn = (layout.GRAPH, layout.FOREST, layout.LOSS, layout.REPORT)
     own = [folder / name for name in layout.OWN_FILES if name not in redrawn]
     return (*own, *(folder / layout.DATA).glob("*.parquet"))
