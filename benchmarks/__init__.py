@@ -1,0 +1,1 @@
+"""specc beside its peers (`python -m benchmarks`), and against outside answers (`benchmarks.cases`)."""
