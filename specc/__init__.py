@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from specc.api.comparison import compare
     from specc.api.fit import DiagnosticsWarning, Fit, load_fit
+    from specc.api.init import copy_example, init
     from specc.api.model import Model, load
     from specc.errors import DataError, SpeccError, SpecError
 
@@ -21,6 +22,8 @@ __all__ = [
     "SpecError",
     "SpeccError",
     "compare",
+    "copy_example",
+    "init",
     "load",
     "load_fit",
 ]
@@ -34,6 +37,8 @@ _HOMES = {
     "SpecError": "specc.errors",
     "SpeccError": "specc.errors",
     "compare": "specc.api.comparison",
+    "copy_example": "specc.api.init",
+    "init": "specc.api.init",
     "load": "specc.api.model",
     "load_fit": "specc.api.fit",
 }

@@ -21,6 +21,7 @@ from specc.cli.failures import run_reporting
 
 # In the order of `--help`.
 COMMANDS = (
+    "init",
     "check",
     "run",
     "compile",

@@ -1,0 +1,123 @@
+"""A first spec: from a table and a formula, or a copy of a shipped example."""
+
+from __future__ import annotations
+
+import filecmp
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from specc import lower
+from specc.api.model import Model
+from specc.api.progress import note
+from specc.errors import SpecError, did_you_mean, listing
+from specc.resources import EXAMPLES
+from specc.runs.files import check_output, output_file
+from specc.spec import parse_spec, read_spec
+
+if TYPE_CHECKING:
+    from specc.scaffold import Draft
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+def init(
+    data: Any,
+    formula: str,
+    family: str | None = None,
+    *,
+    table: Mapping[str, Any] | None = None,
+    levels: Sequence[Any] = (),
+) -> Starter:
+    """Writes a spec for a path or a frame and a formula such as `"y ~ x + (x | g)"`.
+
+    `table` holds keys for the table, such as `where` or `encoding`. `levels` orders the outcome's labels.
+    """
+    from specc.scaffold import scaffold
+
+    if data is None or not isinstance(formula, str) or not isinstance(family, str | None):
+        raise SpecError("`init` takes a table, then a formula", help='write specc.init(frame, "y ~ x")')
+    if isinstance(levels, str) or not isinstance(table, Mapping | None):
+        raise SpecError("`levels` is a list, and `table` a dict", help='write levels=["low", "high"]')
+    draft = scaffold(data, formula, family, table or {}, list(map(str, levels)))
+    for message in draft.messages:
+        note(message)
+    is_file = isinstance(data, str | os.PathLike)
+    return Starter(
+        draft, Path(os.path.expanduser(data)) if is_file else None, None if is_file else data, Path.cwd()
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Starter:
+    """What `specc.init` gives. It prints as the spec."""
+
+    draft: Draft
+    file: Path | None
+    frame: Any
+    folder: Path  # what `file` is relative to
+
+    @property
+    def text(self) -> str:
+        """The spec, for a file in the working folder."""
+        return self._text_in(Path.cwd())
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Writes the spec, with the table's path as seen from there."""
+        path = Path(path)
+        with output_file(path, force=force, inputs=self._inputs) as scratch:
+            scratch.write_text(self._text_in(path.parent), encoding="utf-8", newline="\n")
+        return path
+
+    def load(self) -> Model:
+        """The model, with its table."""
+        spec = parse_spec(self._text_in(self.folder), folder=self.folder)
+        return Model(lower.load(spec, {self.draft.table: self.frame}), self._inputs)
+
+    def __repr__(self) -> str:
+        return self.text
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        return (self.folder / self.file,) if self.file else ()
+
+    def _text_in(self, folder: Path) -> str:
+        if self.file is None:
+            return self.draft.text(None)
+        path = self.folder / self.file
+        if folder.resolve() == self.folder.resolve():
+            path = self.file
+        elif not self.file.is_absolute():
+            with suppress(ValueError):  # on another drive
+                path = Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
+        return self.draft.text("./" * path.as_posix().startswith("~") + path.as_posix())
+
+
+def example_names() -> list[str]:
+    return sorted(path.stem for path in EXAMPLES.glob("*.yaml"))
+
+
+def copy_example(name: str, out: str | os.PathLike[str] = ".", *, force: bool = False) -> list[Path]:
+    """Copies a shipped spec, and its tables beside it. `out` is a folder, or the spec's new path."""
+    if name not in (names := example_names()):
+        help = " ".join(filter(None, [did_you_mean(name, names), f"There are {listing(names, len(names))}"]))
+        raise SpecError(f"there is no example `{name}`", help=help)
+    source, out = EXAMPLES / f"{name}.yaml", Path(out)
+    spec = out if out.suffix.lower() in _SUFFIXES else out / source.name
+    files = [table.file for table in read_spec(source).tables.values() if table.file]
+    tables = {spec.parent / file: EXAMPLES / file for file in files}
+    copies = {spec: source} | {to: old for to, old in tables.items() if not _is_copy(to, old)}
+    for target, original in copies.items():
+        check_output(target, force=force, inputs=[original])
+    for target, original in copies.items():
+        with output_file(target, force=force) as scratch:
+            shutil.copyfile(original, scratch)
+    return [spec, *tables]
+
+
+def _is_copy(path: Path, original: Path) -> bool:
+    return path.is_file() and filecmp.cmp(path, original, shallow=False)

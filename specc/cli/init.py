@@ -1,0 +1,70 @@
+"""`specc init`."""
+
+from __future__ import annotations
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import click
+
+from specc.cli import shared
+
+
+@click.command("init")
+@click.argument("file", type=shared.PATH, required=False)
+@click.option("--formula", "-f", metavar="TEXT", help="As in brms, lme4 or Bambi.")
+@click.option("--family", metavar="NAME", help="The outcome's distribution. Default: from its values.")
+@click.option("--levels", metavar="A,B,C", help="The outcome's labels, from the lowest or the reference.")
+@shared.pairs_option("--table", "keys", "KEY=VALUE", "A key for the table, such as where, sheet or na.")
+@click.option("--example", metavar="NAME", help="Copy out a shipped spec and its data instead.")
+@click.option("-o", "--out", type=shared.PATH, metavar="PATH", help="Write the spec there.")
+@shared.force_option
+@shared.json_option
+def command(example: str | None, out: Path | None, force: bool, as_json: bool, **model: Any) -> None:
+    """Write a first spec from a table and a formula.
+
+    \b
+    Examples:
+      specc init sleep.csv --formula "Reaction ~ Days + (Days | Subject)" -o sleep.yaml
+      specc init seeds.csv --formula "germinated | trials(sown) ~ variety * extract"
+      specc init visits.csv --formula "visits ~ s(age) + sex" --family negbinomial
+      specc init --example attendance
+
+    \b
+    Families: gaussian, student, bernoulli, binomial, beta_binomial, poisson,
+    negbinomial, gamma, exponential, lognormal, weibull, beta, cumulative,
+    categorical, and those that start with zero_inflated_ or hurdle_.
+    """
+    from specc.api.init import copy_example
+
+    if example is not None and any(model.values()):
+        raise click.UsageError("`--example` takes no table and no formula")
+    if example is not None:
+        written = copy_example(example, out or ".", force=force)
+    else:
+        starter = _from_formula(**model)
+        written = [starter.save(out, force=force)] if out else []
+    if written:
+        shared.say_written(*written)
+    text = written[0].read_text(encoding="utf-8") if written else starter.text
+    if as_json:
+        shared.print_json({"spec": text, "files": written})
+    elif not written:
+        click.echo(text, nl=False)
+
+
+def _from_formula(
+    file: Path | None, formula: str | None, family: str | None, levels: str | None, keys: dict[str, Any]
+) -> Any:
+    from specc.api.init import example_names, init
+
+    if file is None or formula is None:
+        examples = ", ".join(example_names())
+        raise click.UsageError(f'give a FILE and `--formula "y ~ x"`, or `--example` with one of {examples}')
+    table = keys | ({"na": _listed(keys["na"].strip("[]"))} if "na" in keys else {})
+    return init(file, formula, family, table=table, levels=_listed(levels or ""))
+
+
+def _listed(text: str) -> list[str]:
+    return [item.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for item in row]

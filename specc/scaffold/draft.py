@@ -1,0 +1,141 @@
+"""A spec being written, and its YAML. Whatever came from the user is quoted here."""
+
+from __future__ import annotations
+
+import re
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import yaml
+
+from specc.errors import DataError
+
+_WIDTH = 100
+_PLAIN = re.compile(r"-?[\w(./](?!.*(: | #)).*(?<![\s:])")
+
+
+@dataclass(frozen=True)
+class Line:
+    """`key: value  # remark`. The value is text, a list of labels, or the lines below the key."""
+
+    key: str
+    value: str | Sequence[str] | Sequence[Line]
+    remark: str = ""
+
+
+@dataclass
+class Draft:
+    table: str
+    taken: set[str]  # a prior would hide a column of its name
+    row: str = "row"
+    preface: list[str] = field(default_factory=list)
+    description: str = ""
+    keys: list[Line] = field(default_factory=list)  # of the table
+    columns: list[Line] = field(default_factory=list)
+    coords: list[Line] = field(default_factory=list)
+    priors: list[Line] = field(default_factory=list)
+    deterministics: list[Line] = field(default_factory=list)
+    likelihoods: list[Line] = field(default_factory=list)
+    messages: list[str] = field(default_factory=list)
+
+    def fresh(self, *words: str) -> str:
+        """A name from those words that nothing else has."""
+        name = identifier("_".join(words))
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return name
+
+    def text(self, file: str | None) -> str:
+        """The YAML. Without a `file`, the table is to be supplied."""
+        source = [Line("file", file)] if file else []
+        supplied = "" if file else f'supply it: specc.load(spec, data={{"{self.table}": frame}})'
+        columns = [Line("columns", self.columns)] if self.columns else []
+        sections = {
+            "description": self.description,
+            "data": [Line(self.table, [*source, Line("dim", self.row), *self.keys, *columns], supplied)],
+            "coords": self.coords,
+            "priors": self.priors,
+            "deterministics": self.deterministics,
+            "likelihoods": self.likelihoods,
+        }
+        preface = [f"# {line}" for text in self.preface for line in textwrap.wrap(_inert(text), _WIDTH)]
+        blocks = ["\n".join(_lines(Line(key, value), "")) for key, value in sections.items() if value]
+        return "\n\n".join(filter(None, ["\n".join(preface), *blocks])) + "\n"
+
+
+class Sum(str):
+    """Terms joined by one sign, which may go on a line each."""
+
+    parts: list[str]
+
+    @classmethod
+    def of(cls, terms: Sequence[str], sign: str = "+") -> Sum:
+        parts = [terms[0], *(f"{sign} {term}" for term in terms[1:])]
+        made = cls(" ".join(parts))
+        made.parts = parts
+        return made
+
+
+def identifier(text: str) -> str:
+    letters = "".join(c if f"_{c}".isidentifier() else "_" for c in unicodedata.normalize("NFC", text))
+    name = re.sub("_+", "_", letters)[:48].strip("_")
+    return name if _is_bare(name) else f"x_{name}".rstrip("_")
+
+
+def spell_name(name: str) -> str:
+    if "`" in name:
+        raise DataError(
+            f"the name {name!r} holds a backtick, so no spec can use it", help="rename the column"
+        )
+    return name if _is_bare(name) else f"`{name}`"
+
+
+def spell_label(label: str) -> str:
+    if '"' in label and "'" in label:
+        raise DataError(f"the label {label!r} holds both kinds of quote", help="remove one from the file")
+    return f"'{label}'" if '"' in label else f'"{label}"'
+
+
+def mapping(pairs: Mapping[str, object]) -> list[Line]:
+    return [Line(key, str(value)) for key, value in pairs.items()]
+
+
+def _is_bare(name: str) -> bool:
+    return name.isidentifier() and name not in ("and", "or", "not")
+
+
+def _lines(line: Line, indent: str) -> Iterator[str]:
+    head, value = f"{indent}{_scalar(line.key)}:", line.value
+    remark = line.remark and f"  # {_inert(line.remark)}"
+    if isinstance(value, Sum) and len(head) + len(value) > _WIDTH and value.isprintable():
+        yield f"{head} >-{remark}"
+        yield from (f"{indent}  {part}" for part in value.parts)
+    elif isinstance(value, str):
+        yield f"{head} {_scalar(str(value))}{remark}"
+    elif below := [each for each in value if isinstance(each, Line)]:
+        yield head + remark
+        yield from (text for each in below for text in _lines(each, f"{indent}  "))
+    else:
+        yield f"{head} [{_items(map(str, value))}]{remark}"
+
+
+def _items(labels: Iterable[str]) -> str:
+    return ", ".join(_quoted(label) if re.search(r"[][{},?:]", label) else _scalar(label) for label in labels)
+
+
+def _scalar(text: str) -> str:
+    is_plain = _PLAIN.fullmatch(text) and text.isprintable() and text.lower() != "null"
+    return text if is_plain else _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    style = "'" if text.isprintable() else '"'
+    return yaml.safe_dump(text, default_style=style, allow_unicode=True, width=sys.maxsize).rstrip("\n")
+
+
+def _inert(comment: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in comment)

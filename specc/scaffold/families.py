@@ -1,0 +1,105 @@
+"""The families of outcomes: each one's likelihood, link and further parameters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from specc.errors import SpecError, did_you_mean, listing
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """In `prior`, `{spread}` is the outcome's on the scale of the link."""
+
+    name: str
+    prior: str
+    remark: str
+
+
+@dataclass(frozen=True)
+class Family:
+    """In `likelihood`, `{eta}` is the linear predictor, `{n}` the trials, and the rest are `parameters`."""
+
+    likelihood: str
+    link: Literal["identity", "log", "logit"]
+    eta: str  # the linear predictor's name
+    meaning: str  # and what it is
+    parameters: tuple[Parameter, ...] = ()
+    outcome: Literal["number", "binary", "trials", "ordered", "category"] = "number"
+
+
+_SIGMA = Parameter("sigma", "HalfStudentT(4, {spread})", "scale of the residuals")
+_NU = Parameter("nu", "Gamma(2, 0.1)", "degrees of freedom: the fewer, the heavier the tails")
+_ALPHA = Parameter("alpha", "LogNormal(1, 1.5)", "the variance is mean + mean^2 / alpha")
+_SHAPE = Parameter("shape", "LogNormal(1, 2)", "the variance is mean^2 / shape")
+_HAZARD = Parameter("shape", "LogNormal(0, 1)", "above 1, the hazard rises with time")
+_KAPPA = Parameter("kappa", "LogNormal(2.5, 2)", "the larger, the closer to the mean")
+_EXTRA = Parameter("zero", "Beta(1, 1)", "the probability of an extra zero")
+_HURDLE = Parameter("zero", "Beta(1, 1)", "the probability of a zero")
+
+FAMILIES = {
+    "gaussian": Family("Normal({eta}, {sigma})", "identity", "mu", "the mean", (_SIGMA,)),
+    "student": Family("StudentT({nu}, {eta}, {sigma})", "identity", "mu", "the centre", (_SIGMA, _NU)),
+    "bernoulli": Family("Bernoulli(logit={eta})", "logit", "eta", "the log odds", (), "binary"),
+    "binomial": Family("Binomial({n}, logit={eta})", "logit", "eta", "the log odds", (), "trials"),
+    "beta_binomial": Family(
+        "BetaBinomial({n}, mu=inv_logit({eta}), kappa={kappa})",
+        "logit",
+        "eta",
+        "the log odds",
+        (_KAPPA,),
+        "trials",
+    ),
+    "poisson": Family("Poisson(log={eta})", "log", "eta", "the log of the mean"),
+    "negbinomial": Family(
+        "NegativeBinomial(log={eta}, alpha={alpha})", "log", "eta", "the log of the mean", (_ALPHA,)
+    ),
+    "gamma": Family("Gamma({shape}, mu=exp({eta}))", "log", "eta", "the log of the mean", (_SHAPE,)),
+    "exponential": Family("Exponential(exp(-{eta}))", "log", "eta", "the log of the mean"),
+    "lognormal": Family("LogNormal({eta}, {sigma})", "log", "eta", "the log of the median", (_SIGMA,)),
+    "weibull": Family("Weibull({shape}, exp({eta}))", "log", "eta", "the log of the scale", (_HAZARD,)),
+    "beta": Family(
+        "Beta(mu=inv_logit({eta}), kappa={kappa})", "logit", "eta", "the logit of the mean", (_KAPPA,)
+    ),
+    "cumulative": Family("OrderedLogistic({eta}, {cuts})", "logit", "eta", "the latent score", (), "ordered"),
+    "categorical": Family(
+        "Categorical(logit={eta}, base={base})", "logit", "eta", "the log odds", (), "category"
+    ),
+}
+
+
+def _wrapped(wrapper: str, zero: Parameter, inner: Family) -> Family:
+    likelihood = f"{wrapper}({{zero}}, {inner.likelihood})"
+    return replace(inner, likelihood=likelihood, parameters=(*inner.parameters, zero))
+
+
+FAMILIES |= {
+    f"zero_inflated_{name}": _wrapped("ZeroInflated", _EXTRA, FAMILIES[name])
+    for name in ("poisson", "negbinomial", "binomial")
+}
+FAMILIES |= {
+    f"hurdle_{name}": _wrapped("Hurdle", _HURDLE, FAMILIES[name])
+    for name in ("poisson", "negbinomial", "gamma", "lognormal")
+}
+
+_SPELLINGS = {name.replace("_", ""): name for name in FAMILIES} | {
+    "normal": "gaussian",
+    "t": "student",
+    "studentt": "student",
+    "logistic": "bernoulli",
+    "ordinal": "cumulative",
+    "zeroinflated": "zero_inflated_poisson",
+    "zip": "zero_inflated_poisson",
+    "zinb": "zero_inflated_negbinomial",
+}
+
+
+def family_name(written: str) -> str:
+    """The key in `FAMILIES` of brms's or Bambi's name, whatever its case and separators."""
+    letters = "".join(filter(str.isalpha, written.lower())).replace("negative", "neg")
+    if letters not in _SPELLINGS:
+        known = listing(FAMILIES, len(FAMILIES))
+        help = f"{did_you_mean(written, FAMILIES) or 'change the nearest one in the spec.'} There are {known}"
+        raise SpecError(f"there is no family `{written}`", help=help)
+    return _SPELLINGS[letters]

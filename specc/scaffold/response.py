@@ -1,0 +1,75 @@
+"""The left side of a formula: the outcome, and what brms and Bambi attach to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from formulae.expr import Variable
+
+from specc.errors import listing
+from specc.scaffold import tree
+from specc.scaffold.draft import spell_label, spell_name
+from specc.scaffold.terms import Atom
+from specc.scaffold.tree import Node, mistake
+
+# The arguments of each addition, under brms's names, and how many are needed.
+_ADDITIONS = {
+    "trials": (("x",), 1),
+    "weights": (("x",), 1),
+    "cens": (("x", "y2"), 1),
+    "trunc": (("lb", "ub"), 0),
+    "se": (("x", "sigma"), 1),
+}
+_INSTEAD = {"rate": "add `offset(log(exposure))` to the terms", "subset": "give the table a `where`"}
+
+
+@dataclass
+class Response:
+    """`additions` are by argument: `trials`, `weights`, `cens`, `y2`, `lb`, `ub` and `se`."""
+
+    outcome: Atom
+    additions: dict[str, Atom] = field(default_factory=dict)
+    keeps_sigma: bool = False  # beside a known `se`
+
+    def columns(self) -> list[str]:
+        return [name for atom in (self.outcome, *self.additions.values()) for name in atom.columns]
+
+
+def read_response(node: Node) -> Response:
+    if tree.operator(node) != "|":
+        return _outcome(node)
+    response = _outcome(node.left)
+    for call in _calls(node.right):
+        name = (tree.function(call) or "").removeprefix("resp_")
+        if name not in _ADDITIONS:
+            known = listing(f"`{each}()`" for each in _ADDITIONS)
+            found = f"`{name}()`" if name else "that term"
+            raise mistake(f"{found} cannot follow the outcome", _INSTEAD.get(name, f"only {known} can"))
+        names, needed = _ADDITIONS[name]
+        given = tree.arguments(call, *names, needed=needed)
+        response.keeps_sigma |= tree.is_true(given.pop("sigma", None))
+        response.additions |= {name if key == "x" else key: Atom.of(value) for key, value in given.items()}
+    return response
+
+
+def _calls(node: Node) -> list[Node]:
+    return [*_calls(node.left), node.right] if tree.operator(node) == "+" else [node]
+
+
+def _outcome(node: Node) -> Response:
+    name = tree.function(node)
+    if name in ("p", "prop", "proportion", "censored", "cbind"):
+        first, second = map(Atom.of, tree.arguments(node, "x", "y", needed=2).values())
+        if name == "cbind":
+            second = Atom(f"({first.expression} + {second.expression})", first.columns + second.columns)
+        response = Response(first, {"cens" if name == "censored" else "trials": second})
+    elif isinstance(node, Variable) and node.level is not None:
+        column, label = node.name.lexeme, str(tree.literal(node.level))
+        response = Response(Atom(f"({spell_name(column)} == {spell_label(label)})", (column,)))
+    elif tree.operator(node) == "+":
+        raise mistake("a formula has one outcome", "for a sum, write `I(a + b)`")
+    else:
+        response = Response(Atom.of(node))
+    if not response.outcome.columns:
+        raise mistake("the outcome is not a column", "put a column's name before the `~`")
+    return response

@@ -1,0 +1,115 @@
+"""The rows that the spec will use, and the values of a formula's atoms in them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from specc.data import Table, distinct_labels, positions, read_table
+from specc.errors import Span, SpeccError, SpecError, did_you_mean, listing
+from specc.evaluate.expressions import constant
+from specc.lower import Lowered, lower
+from specc.scaffold.terms import Atom
+from specc.scaffold.tree import PLACE, mistake
+from specc.spec import Spec, read_spec
+
+KEYS = ("where", "sheet", "header", "delimiter", "encoding", "decimal", "na", "case", "dates")
+_LIKE_A_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A column of labels. `codes` are places among `labels`, or -1 where a cell is empty."""
+
+    labels: list[str]
+    codes: np.ndarray
+
+    def place(self, label: str, column: str) -> int:
+        if (place := int(positions([label], self.labels)[0])) < 0:
+            help = did_you_mean(label, self.labels) or f"its labels are {listing(self.labels)}"
+            raise mistake(f"`{column}` has no label `{label}`", help)
+        return place
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    name: str
+    table: Table
+
+    def is_text(self, column: str) -> bool:
+        """Whether it holds labels. Mostly numbers with a stray word is a mistake, which is raised."""
+        if self.table.holds_numbers(column):
+            return False
+        cells = set(self.table.text(column))
+        if sum(bool(_LIKE_A_NUMBER.fullmatch(cell)) for cell in cells) > max(len(cells) / 2, 5):
+            self.table.numbers(column)
+        return True
+
+    def is_factor(self, atom: Atom) -> bool:
+        return atom.as_factor or (atom.column is not None and self.is_text(atom.column))
+
+    def factor(self, column: str) -> Factor:
+        cells = self.table.labels(column)
+        labels = distinct_labels(cells)
+        return Factor(list(map(str, labels)), positions(cells, labels))
+
+    def complete(self, columns: Iterable[str]) -> Sample:
+        """Without the rows in which any of those columns is empty."""
+        table, kept = self.table, np.ones(self.table.size, dtype=bool)
+        for name in columns:
+            kept &= table.labels(name).codes >= 0 if self.is_text(name) else ~np.isnan(table.numbers(name))
+        return self if kept.all() else replace(self, table=table.select(kept))
+
+    def numbers(self, atom: Atom) -> np.ndarray:
+        """Computed by the compiler itself, so that they are what the spec will see."""
+        if atom.column is not None:
+            return self.table.numbers(atom.column)
+        name = "v" * (1 + max(map(len, self.table.names)))
+        with blaming(f"{PLACE}, at `{atom.expression}`"):
+            probe = self.lowered(
+                {"data": {self.name: {"dim": f"{name}_"}}, "deterministics": {name: atom.expression}}
+            )
+        return np.broadcast_to(constant(probe.model.variables()[name]), self.table.size).astype(np.float64)
+
+    def lowered(self, spec: Mapping[str, Any] | Spec) -> Lowered:
+        return lower(spec if isinstance(spec, Spec) else read_spec(spec), {self.name: self.table})
+
+
+def read_sample(name: str, data: Any, keys: Mapping[str, Any]) -> Sample:
+    """The whole table, before `where`."""
+    if unknown := [key for key in keys if key not in KEYS]:
+        help = did_you_mean(str(unknown[0]), KEYS) or f"it takes {listing(KEYS, len(KEYS))}"
+        raise SpecError(f"`init` has no table key `{unknown[0]}`", help=help)
+    with blaming("the table's keys"):
+        entry = read_spec({"data": {name: {"dim": "row", **keys}}}).tables[name]
+    return Sample(name, read_table(entry, ".", data))
+
+
+def meeting(sample: Sample, where: str | None) -> Sample:
+    if where is None:
+        return sample
+    with blaming("the table's `where`"):
+        probe = sample.lowered({"data": {sample.name: {"where": where}}})
+    return replace(sample, table=sample.table.select(probe.rows[sample.name].kept))
+
+
+def with_na(sample: Sample, columns: Sequence[str]) -> list[str]:
+    """Those of the columns that spell a cell `NA`."""
+    table = sample.table
+    holed = (name for name in columns if not table.holds_numbers(name) or np.isnan(table.numbers(name)).any())
+    return [name for name in holed if "NA" in table.text(name)]
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Points errors at what the user typed, and not into a spec that they have never seen."""
+    try:
+        yield
+    except SpeccError as error:
+        problems = (replace(p, place=place) if isinstance(p.place, Span) else p for p in error.problems)
+        raise type(error).of(problems) from None
