@@ -1,7 +1,7 @@
 """Makes the tables of the example specs: `python specs/simulate.py [FOLDER]`.
 
 Each function is named after a spec. It takes the true values of that spec's priors, and returns its tables.
-`poly.csv` is not made here.
+`poly.csv` is not made here, and `joint.yaml` holds its own tables.
 """
 
 import csv
@@ -14,6 +14,20 @@ from scipy.special import expit, softmax
 
 TRUTH = {
     "attendance": {"b1": 0.5, "b2": -0.7, "b3": 1.8, "b4": -0.5, "s_P": 0.4, "s_C": 1.0},
+    "slopes": {"average": [12, 2.5], "spread": [3, 0.8], "correlation": 0.6, "sigma": 1.2},
+    "nested": {"overall": 0.6, "b_hours": 0.3, "sd_district": 0.6, "sd_school": 0.4},
+    "ordinal": {"b": [-0.8, 1.2, 0.5], "cuts": [-1.5, 0, 1.8]},
+    "categorical": {"a": [0.3, 0.2, -1], "b_km": [-0.6, 0.9, -2], "b_rain": [-1.3, 0.6, -0.5]},
+    "mixture": {"share": [0.5, 0.3, 0.2], "size": [14, 25, 34], "sigma": 2},
+    "survival": {"a": 6, "b_load": -1.5, "b_ceramic": 0.5, "shape": 1.8},
+    "zeros": {"a": 0.4, "b_warmth": 0.12, "alpha": 4, "dead": 0.2},
+    "imputation": {"mean_n": 22, "b_clay": 0.3, "sd_n": 4, "a": 6, "b_n": 0.15, "sigma": 0.5},
+    "series": {"a": 0.4, "rho": [0.9, -0.2], "b_rain": 0.03, "sigma": 0.08},
+    "smooth": {"alpha": 12},
+    "gp": {"level": 22, "amplitude": 4, "lengthscale": 5, "noise": 0.5},
+    "areas": {"a": -3.8, "b_rented": 1.2, "sd_place": 0.4},
+    "sparse": {"a": 2, "b": [0, 0, 1.5, 0, 0, 0, 0, -1, 0, 0, 0, 0, 0, 0, 0.8, 0, 0, 0, 0, 0], "sigma": 1},
+    "custom": {"at_10m": 4, "shear": 0.2},
 }
 
 
@@ -34,6 +48,118 @@ def attendance(rng, b1, b2, b3, b4, s_P, s_C):
             "Y": rng.binomial(1, expit(x)),
         },
     }
+
+
+def slopes(rng, average, spread, correlation, sigma):
+    covariance = np.outer(spread, spread) * np.array([[1, correlation], [correlation, 1]])
+    lines = average + rng.normal(size=(30, 2)) @ np.linalg.cholesky(covariance).T
+    plant, week = np.indices((30, 7)).reshape(2, -1)
+    height = rng.normal(lines[plant, 0] + lines[plant, 1] * week, sigma)
+    return {"seedlings": {"plant": labelled("P", plant), "week": week, "height": height}}
+
+
+def nested(rng, overall, b_hours, sd_district, sd_school):
+    of_school = rng.normal(np.repeat(rng.normal(overall, sd_district, 8), 5), sd_school)
+    school = np.repeat(np.arange(40), 4)
+    hours, pupils = rng.integers(2, 7, 160), rng.integers(18, 32, 160)
+    passed = rng.binomial(pupils, expit(of_school[school] + b_hours * (hours - 4)))
+    places = {"district": labelled("D", school // 5), "school": labelled("S", school)}
+    return {"classes": {**places, "hours": hours, "pupils": pupils, "passed": passed}}
+
+
+def ordinal(rng, b, cuts):
+    price, room = rng.lognormal(4.7, 0.4, 300).round(), rng.choice(["standard", "suite", "view"], 300)
+    score = np.column_stack([np.log2(price / 100), room == "suite", room == "view"]) @ b
+    rating = np.array(["poor", "fair", "good", "excellent"])[np.searchsorted(cuts, rng.logistic(score))]
+    return {"stays": {"price": price, "room": room, "rating": rating}}
+
+
+def categorical(rng, a, b_km, b_rain):
+    km, rain = rng.lognormal(1.3, 0.7, 400).round(1), rng.binomial(1, 0.3, 400)
+    score = np.column_stack([np.zeros(400), a + np.outer(np.log(km / 4), b_km) + np.outer(rain, b_rain)])
+    mode = [rng.choice(["bus", "bike", "car", "walk"], p=p) for p in softmax(score, axis=1)]
+    return {"trips": {"km": km, "rain": rain, "mode": mode}}
+
+
+def mixture(rng, share, size, sigma):
+    return {"fish": {"length": rng.normal(rng.choice(size, 300, p=share), sigma).round(1)}}
+
+
+def survival(rng, a, b_load, b_ceramic, shape):
+    load, seal = rng.uniform(0.4, 1, 150).round(2), rng.choice(["rubber", "ceramic"], 150)
+    life = np.exp(a + b_load * (load - 0.7) + b_ceramic * (seal == "ceramic")) * rng.weibull(shape, 150)
+    status = np.where(life > 600, "running", "failed")
+    return {"pumps": {"load": load, "seal": seal, "days": np.minimum(life, 600), "status": status}}
+
+
+def zeros(rng, a, b_warmth, alpha, dead):
+    celsius, hours = rng.normal(15, 4, 250).round(), rng.integers(4, 10, 250)
+    mean = hours * np.exp(a + b_warmth * (celsius - 15))
+    moths = rng.negative_binomial(alpha, alpha / (alpha + mean)) * (rng.random(250) > dead)
+    return {"traps": {"celsius": celsius, "hours": hours, "moths": moths}}
+
+
+def imputation(rng, mean_n, b_clay, sd_n, a, b_n, sigma):
+    clay = rng.normal(30, 9, 80).round()
+    nitrogen = rng.normal(mean_n + b_clay * (clay - 30), sd_n).round(1)
+    harvest = rng.normal(a + b_n * (nitrogen - 20), sigma)
+    nitrogen[rng.choice(80, 12, replace=False)] = np.nan
+    return {"plots": {"clay": clay, "nitrogen": nitrogen, "yield": harvest}}
+
+
+def series(rng, a, rho, b_rain, sigma):
+    rain = (rng.exponential(6, 200) * (rng.random(200) < 0.4)).round(1)
+    level = np.full(200, 1.5)
+    for day in range(2, 200):
+        level[day] = rng.normal(a + level[[day - 1, day - 2]] @ rho + b_rain * rain[day - 1], sigma)
+    return {"river": {"day": np.arange(1, 201), "rain": rain, "level": level}}
+
+
+def hires_log_mean(celsius, hour):
+    rushes = np.exp(-((hour - 8) ** 2) / 6) + np.exp(-((hour - 17.5) ** 2) / 10)
+    return 3 - (celsius - 22) ** 2 / 300 + rushes
+
+
+def smooth(rng, alpha):
+    celsius, hour = rng.uniform(0, 34, 300).round(1), rng.integers(5, 24, 300)
+    bicycles = rng.negative_binomial(alpha, alpha / (alpha + np.exp(hires_log_mean(celsius, hour))))
+    return {"hires": {"celsius": celsius, "hour": hour, "bicycles": bicycles}}
+
+
+def gp(rng, level, amplitude, lengthscale, noise):
+    km = np.sort(rng.uniform(0, 40, 40)).round(1)
+    r = np.sqrt(5) * abs(km[:, None] - km) / lengthscale
+    covariance = amplitude**2 * (1 + r + r**2 / 3) * np.exp(-r) + noise**2 * np.eye(40)
+    return {"estuary": {"km": km, "salinity": level + np.linalg.cholesky(covariance) @ rng.normal(size=40)}}
+
+
+def areas(rng, a, b_rented, sd_place):
+    grid = np.arange(48).reshape(6, 8)
+    one, other = np.r_[grid[:-1].flat, grid[:, :-1].flat], np.r_[grid[1:].flat, grid[:, 1:].flat]
+    differences = np.eye(48)[one] - np.eye(48)[other]
+    place = np.linalg.pinv(differences) @ rng.normal(0, sd_place, len(one))
+    rented, households = rng.uniform(0.1, 0.7, 48).round(2), rng.integers(800, 4000, 48)
+    burglaries = rng.poisson(households * np.exp(a + b_rented * (rented - 0.4) + place))
+    name = labelled("W", grid.flat)
+    return {
+        "wards": {"name": name, "households": households, "rented": rented, "burglaries": burglaries},
+        "borders": {"one": labelled("W", one), "other": labelled("W", other)},
+    }
+
+
+def sparse(rng, a, b, sigma):
+    markers = rng.binomial(2, 0.5, (100, len(b))) - 1
+    columns = dict(zip(labelled("m", range(len(b))), markers.T, strict=True))
+    return {"markers": {**columns, "trait": rng.normal(a + markers @ b, sigma)}}
+
+
+def custom(rng, at_10m, shear):
+    metres = rng.choice([10, 20, 40, 80], 200)
+    return {"wind": {"metres": metres, "speed": rng.rayleigh(at_10m * (metres / 10) ** shear)}}
+
+
+def labelled(prefix, places):
+    return [f"{prefix}{place + 1}" for place in places]
 
 
 def cell(value):
