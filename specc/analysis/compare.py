@@ -132,7 +132,7 @@ def check_criterion(by: str) -> None:
 
 
 def rank(scores: Mapping[str, Score], by: str) -> Comparison:
-    """Scores of rows are weighted by stacking; the others in proportion to the density that they stand for."""
+    """Scores of rows are weighted by stacking; the others by the density that they stand for."""
     logs = np.array([score.value for score in scores.values()]) * (-0.5 if by in _DEVIANCES else 1)
     pointwise = [score.pointwise for score in scores.values() if score.pointwise is not None]
     weights = stacking(np.column_stack(pointwise)) if pointwise else _shares(logs)

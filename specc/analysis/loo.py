@@ -14,10 +14,10 @@ from specc.analysis.pointwise import by_row, log_mean_exp
 from specc.errors import SpecError, listing
 from specc.executor.pareto import RELIABLE_K, smooth
 from specc.executor.statistics import convergence
-from specc.lower.outcomes import families
+from specc.spec import Spec, syntax
 
 _LARGEST_VARIANCE = 0.4  # of a row's log likelihood, beyond which WAIC is known to fail
-_SERIES = {"RandomWalk", "AR"}
+_SERIES = ("lag", "RandomWalk", "AR")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -57,7 +57,7 @@ class Elpd:
 
 def error_of_sum(pointwise: np.ndarray) -> float:
     with np.errstate(invalid="ignore"):
-        return math.sqrt(len(pointwise) * pointwise.var())
+        return math.sqrt(len(pointwise) * pointwise.var(ddof=1)) if len(pointwise) > 1 else math.nan
 
 
 def loo(fitted: Fitted) -> Elpd:
@@ -159,9 +159,18 @@ def _some_rows(tables: list[Scored], places: np.ndarray, most: int = 5) -> str:
 
 
 def _notes(fitted: Fitted) -> Iterator[str]:
-    if fitted.lowered.lags or any(families(prior.dist) & _SERIES for prior in fitted.model.priors):
+    if _is_series(fitted.spec):
         yield "each row of a series is scored with the later rows known, so the score is no forecast"
     if fitted.lowered.imputed:
         yield f"the imputed cells of {listing(f'`{name}`' for name in fitted.lowered.imputed)} are not scored"
     if fitted.result.settings.method != "nuts":
         yield "the draws come from an approximation of the posterior, and the score shares its error"
+
+
+def _is_series(spec: Spec) -> bool:
+    entries = [column for table in spec.tables.values() for column in table.columns]
+    columns = [getattr(term, "value", None) for each in entries for term in getattr(each, "terms", [each])]
+    dists = [each.dist for each in spec.priors] + [each.dist for each in spec.likelihoods]
+    roots = [*columns, *dists, *(each.value for each in spec.deterministics)]
+    nodes = (node for root in roots if isinstance(root, syntax.Node) for node in root.walk())
+    return any(isinstance(node, syntax.Call) and node.function.name in _SERIES for node in nodes)

@@ -84,7 +84,7 @@ def check_comparable(models: Mapping[str, Lowered]) -> list[str]:
                 if _kind(a) != _kind(b):
                     warnings.append(
                         f"`{a.name}` is {_kind(a)} in `{name}` but {_kind(b)} in `{other}`: one score holds "
-                        "probabilities where the other holds densities, so their difference depends on its unit"
+                        "probabilities where the other has densities, so their gap depends on the unit"
                     )
     return warnings
 

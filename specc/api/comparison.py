@@ -34,14 +34,15 @@ class Entrants:
     @classmethod
     def of(cls, given: Entrant | Iterable[Entrant] | Mapping[str, Entrant]) -> Entrants:
         if isinstance(given, Mapping):
-            return cls({str(name): _opened(each) for name, each in given.items()})
+            failures = getattr(given, "failures", {})  # of a sweep
+            return cls({str(name): _opened(each) for name, each in given.items()}, _left_out(failures))
         entrants = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         found: list[tuple[str, str, Fit]] = []
         missing: list[str] = []
         for place, each in enumerate(entrants, 1):
             if isinstance(each, str | os.PathLike):
                 found += [(name, path.as_posix(), load_fit(path)) for name, path in members(each).items()]
-                missing += [f"`{name}` is left out: {why}" for name, why in failed_members(each).items()]
+                missing += _left_out(failed_members(each))
             else:
                 name = _opened(each).fitted.spec.name
                 found.append((name, f"{name}-{place}", each))
@@ -62,7 +63,7 @@ def compare(
 ) -> pandas.DataFrame:
     """Ranks fits of the same data by `loo`, `waic`, `evidence`, `aic` or `bic`, the best first.
 
-    `fits` is a list of fits or run folders, a dict that names them, or a sweep's folder. The frame is indexed by
+    `fits` is a list of fits or run folders, a dict that names them, or a sweep. The frame is indexed by
     `model`. Each reason to doubt it is raised as a `DiagnosticsWarning`.
     """
     import pandas
@@ -85,6 +86,10 @@ def warn_of(texts: Iterable[str]) -> None:
     """At the line of the user's that called a function of the API."""
     for text in texts:
         warnings.warn(text, DiagnosticsWarning, stacklevel=3)
+
+
+def _left_out(failures: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(f"`{name}` is left out: {why}" for name, why in failures.items())
 
 
 def _opened(entrant: object) -> Fit:

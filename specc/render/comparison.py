@@ -41,7 +41,7 @@ def comparison_text(comparison: Comparison) -> str:
 
 
 def comparison_plot(comparison: Comparison, format: str = "png") -> bytes:
-    """Each model's distance from the best and its weight, in the order given, so that a sweep shows its trend."""
+    """Each model's distance from the best and its weight, in the order given: a sweep shows its trend."""
     from specc.render.style import BLUE, INK, ORANGE, PALE_BLUE, picture, styled_figure
 
     shown = {each.model: each for each in comparison.ranks[:_MOST_BARS]}
