@@ -54,9 +54,10 @@ class Draft:
         source = [Line("file", file)] if file else []
         supplied = "" if file else f'supply it: specc.load(spec, data={{"{self.table}": frame}})'
         columns = [Line("columns", self.columns)] if self.columns else []
-        sections = {
+        table: list[Line] = [*source, Line("dim", self.row), *self.keys, *columns]
+        sections: dict[str, str | list[Line]] = {
             "description": self.description,
-            "data": [Line(self.table, [*source, Line("dim", self.row), *self.keys, *columns], supplied)],
+            "data": [Line(self.table, table, supplied)],
             "coords": self.coords,
             "priors": self.priors,
             "deterministics": self.deterministics,

@@ -165,7 +165,7 @@ class PredictorWriter:
 
     def _group(self, group: Group) -> None:
         by, pieces = self._grouping(group.by), self.design.pieces(group.terms)
-        spread, columns, scales = GROUP * self.outcome.spread, {}, []
+        spread, columns, scales = GROUP * self.outcome.spread, dict[str, str](), []
         for piece, unit in zip(pieces, self.design.units(pieces), strict=True):
             found = self.design.columns(piece)
             columns |= found

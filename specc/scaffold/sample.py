@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from specc.data import Table, distinct_labels, positions, read_table
-from specc.errors import Span, SpeccError, SpecError, did_you_mean, listing
+from specc.errors import DataError, Span, SpeccError, SpecError, did_you_mean, listing
 from specc.evaluate.expressions import constant
 from specc.lower import Lowered, lower
 from specc.scaffold.terms import Atom
@@ -19,6 +19,7 @@ from specc.scaffold.tree import PLACE, mistake
 from specc.spec import Spec, read_spec
 
 KEYS = ("where", "sheet", "header", "delimiter", "encoding", "decimal", "na", "case", "dates")
+_LARGEST = 1e150  # its square is still finite
 _LIKE_A_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
@@ -66,6 +67,15 @@ class Sample:
         return self if kept.all() else replace(self, table=table.select(kept))
 
     def numbers(self, atom: Atom) -> np.ndarray:
+        values = self._computed(atom)
+        if (vast := abs(values) > _LARGEST).any():
+            message = (
+                f"`{atom.column or atom.expression}` is {values[vast][0]:g}, too large to scale a prior by"
+            )
+            raise DataError(message, self.table.place(atom.column, vast), "correct the value")
+        return values
+
+    def _computed(self, atom: Atom) -> np.ndarray:
         """Computed by the compiler itself, so that they are what the spec will see."""
         if atom.column is not None:
             return self.table.numbers(atom.column)
@@ -111,5 +121,8 @@ def blaming(place: str) -> Iterator[None]:
     try:
         yield
     except SpeccError as error:
-        problems = (replace(p, place=place) if isinstance(p.place, Span) else p for p in error.problems)
-        raise type(error).of(problems) from None
+        raise type(error).of(replace(p, place=_moved(p.place, place)) for p in error.problems) from None
+
+
+def _moved(old: Span | str | None, new: str) -> str | None:
+    return new if isinstance(old, Span) else old and re.sub(r" \(from [^()]+\)$", "", old)

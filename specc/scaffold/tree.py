@@ -136,7 +136,7 @@ def literal(node: Node) -> str | None:
 
 
 def whole(node: Node, what: str, allowed: range) -> int:
-    if literal(node) not in map(str, allowed):
+    if (literal(node) or "") not in map(str, allowed):
         help = f"give one from {allowed[0]} to {allowed[-1]}"
         raise mistake(f"{what} must be a whole number in range", help)
     return int(node.value)
