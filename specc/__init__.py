@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from specc.api.fit import DiagnosticsWarning, Fit, load_fit
     from specc.api.init import copy_example, init
     from specc.api.model import Model, load
+    from specc.api.prediction import predict
     from specc.errors import DataError, SpeccError, SpecError
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "init",
     "load",
     "load_fit",
+    "predict",
 ]
 
 # Each name loads on first use, so that `specc --help` imports next to nothing.
@@ -41,6 +43,7 @@ _HOMES = {
     "init": "specc.api.init",
     "load": "specc.api.model",
     "load_fit": "specc.api.fit",
+    "predict": "specc.api.prediction",
 }
 
 

@@ -98,6 +98,22 @@ class Fit:
             return arviz.InferenceData(**groups)
         return xarray.DataTree.from_dict(groups)
 
+    def predict(self, data: Any = None, **flags: Any) -> pandas.DataFrame:
+        """The table of `specc predict -o`, for the tables in `data`, a `grid`, or the fitted rows.
+
+        Keywords are the command's flags, as in `grid={"x": "0:1:50"}`, `contrast={"arm": ("a", "b")}`,
+        `set_column={"age": 40}`, `expected=True`, `var="mu"` and `plot="curves.png"`.
+        """
+        from specc.api.prediction import predict
+
+        return predict(self, data, **flags)
+
+    def predict_draws(self, data: Any = None, **flags: Any) -> xarray.Dataset:
+        """The draws that `predict` sums up, all in memory."""
+        from specc.api.prediction import predict_draws
+
+        return predict_draws(self, data, **flags)
+
     def loo(self) -> Elpd:
         """PSIS-LOO: `.elpd`, `.se` and `.p`, and for each row `.pointwise` and `.pareto_k`."""
         from specc.analysis.loo import loo

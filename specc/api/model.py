@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import graphviz
 
     from specc.api.fit import Fit
+    from specc.api.simulation import Simulation
     from specc.render.equations_explained import Explanation
 
 
@@ -125,6 +126,14 @@ class Model:
         if fit.fitted.warning:
             warnings.warn(fit.fitted.warning, DiagnosticsWarning, stacklevel=2)
         return fit
+
+    def simulate(
+        self, at: Mapping[str, Any] | None = None, *, draws: int | None = None, seed: int | None = None
+    ) -> Simulation:
+        """Draws from the priors and outcomes, with fake `.data` and their `.truth`. `at` fixes priors."""
+        from specc.api.simulation import simulate
+
+        return simulate(self.lowered, self.inputs, at, draws, seed)
 
     def _settings(self, backend: str | None) -> Settings:
         return resolve(self.lowered.spec.inference, {"backend": backend}).settings

@@ -27,6 +27,8 @@ COMMANDS = (
     "compile",
     "graph",
     "explain",
+    "simulate",
+    "predict",
     "evidence",
     "compare",
     "schema",

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from specc.analysis.fitted import Fitted
+from specc.analysis.outcomes import rows_of
 from specc.analysis.predictive.groups import announce_new_labels
-from specc.analysis.predictive.realisation import Realisation, rows_of
+from specc.analysis.predictive.realisation import Realisation
 from specc.evaluate.expressions import Draws
 from specc.lower import Lowered
 

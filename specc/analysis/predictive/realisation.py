@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from specc import catalog
+from specc.analysis.outcomes import rows_of
 from specc.analysis.predictive.drawing import Known, draw_labels, draw_whole
 from specc.analysis.predictive.feed import Feed, unknown_rows
 from specc.analysis.predictive.narrowing import SMALL, Narrower
@@ -24,9 +25,8 @@ from specc.ir.traverse import Rewriter, params_in
 from specc.lower import Lag, Lowered
 from specc.lower.outcomes import uncensored
 
-
-def rows_of(likelihood: Likelihood) -> np.ndarray:
-    return np.arange(likelihood.dims[0].size) if likelihood.rows is None else likelihood.rows
+# The draws behind an expected value that has no formula.
+REPEATS = 100
 
 
 class Realisation(Narrower):
@@ -42,10 +42,10 @@ class Realisation(Narrower):
         known: Draws,
         count: int,
         seed: int,
-        ignored: Mapping[str, object] | None = None,
+        ignored: Collection[str] = (),
     ) -> None:
         super().__init__(count)
-        self.lowered, self._known, self._seed, self._ignored = lowered, known, seed, ignored or {}
+        self.lowered, self._known, self._seed, self._ignored = lowered, known, seed, ignored
         fed = [lag for lag in lowered.lags if (unknown_rows(lag) >= 0).any()]
         # No name in a spec holds a backtick.
         self._lags = {f"`lag {place}": lag for place, lag in enumerate(fed)}
@@ -60,7 +60,7 @@ class Realisation(Narrower):
 
     @classmethod
     def continuing(
-        cls, lowered: Lowered, draws: Draws, seed: int, ignored: Mapping[str, object] | None = None
+        cls, lowered: Lowered, draws: Draws, seed: int, ignored: Collection[str] = ()
     ) -> Realisation:
         """For a model lowered with `Predicting`, from the draws of its fit."""
         known = {name: draws[own.name] for name, own in lowered.fitted.items() if own.name is not None}
@@ -72,6 +72,14 @@ class Realisation(Narrower):
             with self.lock:
                 return self._feed(likelihood.name, rows)
         return self._drawn(likelihood.name, rows)
+
+    def averages(self, likelihood: Likelihood, rows: np.ndarray) -> np.ndarray:
+        """The mean of `REPEATS` outcomes at each draw, for a distribution that has no formula for it."""
+        dim, *others = likelihood.dims
+        dist, dims = uncensored(likelihood.dist), (dim, Dim.counted("repeat", REPEATS), *others)
+        keys = mix(self._keys(dim)[rows], self._salt(f"`mean {likelihood.name}"))
+        runs = self.runs(dist.expressions(), dim, len(rows), size_of(dims[1:]))
+        return np.hstack([draw_labels(self, dist, dims, dim, rows[run], keys[run]).mean(2) for run in runs])
 
     def is_fed(self, param: Param) -> bool:
         return param.name in self._lags or (param.name in self._imputed and not self._is_known(param))

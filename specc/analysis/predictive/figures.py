@@ -1,0 +1,72 @@
+"""The mean, sd and interval of each row of a target, from runs of rows on all cores."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from specc.analysis.predictive.targets import Target
+from specc.analysis.summary import ESTIMATES, estimates
+from specc.executor.progress import SILENT, Progress
+from specc.ir.dims import shape_of, size_of
+
+_RUN = 2**18  # rows times draws
+_MOST_THREADS = 8
+
+# Is given the draws of each run, in order, with its place among the target's rows.
+Sink = Callable[[Target, slice, np.ndarray], None]
+Run = tuple[slice, np.ndarray, dict[str, np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    target: Target
+    columns: dict[str, np.ndarray]  # each of `ESTIMATES`, as (rows, *elements)
+    average: dict[str, np.ndarray] | None  # those of the mean over the rows
+
+
+def rows_in_a_run(target: Target, count: int) -> int:
+    return max(1, _RUN // (count * size_of(target.elements)))
+
+
+def figures_of(
+    target: Target, count: int, averaged: bool = False, sink: Sink | None = None, progress: Progress = SILENT
+) -> Figures:
+    size, shape = len(target.rows), shape_of(target.elements)
+    columns = {key: np.empty((size, *shape)) for key in ESTIMATES}
+    total = np.zeros((count, *shape))
+    progress.stage(f"predicting {target.name}", size)
+    for run, draws, found in _runs(target, count):
+        for key in ESTIMATES:
+            columns[key][run] = found[key]
+        if averaged:
+            total += draws.sum(axis=1)
+        if sink:
+            sink(target, run, draws)
+        progress.advance(run.stop)
+    return Figures(target, columns, estimates(total[None] / size) if averaged and size > 1 else None)
+
+
+def _runs(target: Target, count: int) -> Iterator[Run]:
+    """In order, with only a few under way at a time."""
+    size, step = len(target.rows), rows_in_a_run(target, count)
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+
+    def work(run: slice) -> Run:
+        draws = target.draws(target.rows[run])
+        return run, draws, estimates(draws[None])
+
+    pending: deque[Future[Run]] = deque()
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        for start in range(0, size, step):
+            pending.append(pool.submit(work, slice(start, min(start + step, size))))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

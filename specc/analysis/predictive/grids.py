@@ -1,0 +1,129 @@
+"""Tables of crossed values, for `--grid`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from specc.data import Labels, Table
+from specc.data.labels import spell_number
+from specc.errors import SpecError, did_you_mean, listing
+from specc.lower import Lowered
+from specc.spec.fields import to_number
+
+MOST_ROWS = 5_000_000
+_FORMS = "write x=-5:5:100 for 100 even steps, x=1..10 for whole numbers, or a list such as x=a,b,c"
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    tables: Mapping[str, Table]  # what the model reads
+    shown: Mapping[str, Table]  # the same rows, with the grid's columns from all tables
+
+
+def cross(fit: Lowered, grid: Mapping[str, Any], given: Mapping[str, Table], link: bool) -> Grid:
+    """Every combination, the last column changing fastest, for each row of a table that is `given` too.
+
+    With `link`, rows that the grid adds to a keyed table are each met by a row of the tables that look it up.
+    """
+    axes = {text: _axis(text, values) for text, values in grid.items()}
+    homes = {text: home_of(fit, text) for text in axes}
+    touched = list(dict.fromkeys(table for table, _ in homes.values()))
+    base = next((given[table] for table in touched if table in given), None)
+    sizes = [base.size if base else 1, *map(len, axes.values())]
+    _refuse_long(math.prod(sizes))
+    first, *places = np.indices(sizes).reshape(len(sizes), -1)
+    cells = {text: axes[text].take(at) for text, at in zip(axes, places, strict=True)}
+    blank = Table.of("the grid", [], np.arange(1, len(first) + 1))
+    start = base and replace(base.select(first), row_numbers=blank.row_numbers)
+    tables = {table: start if start and given.get(table) is base else blank for table in touched}
+    if clash := [table for table in touched if table in given and given[table] is not base]:
+        raise SpecError(
+            f"the grid cannot be crossed with `{clash[0]}` too", help="give one table with a grid"
+        )
+    for text, (table, column) in homes.items():
+        tables[table] = tables[table].with_column(column, cells[text])
+    if link or len(touched) > 1:
+        _link(fit, tables, blank, given)
+    shown = start or blank
+    for text, values in cells.items():
+        shown = shown.with_column(homes[text][1] if len(touched) == 1 else text, values)
+    return Grid(tables, dict.fromkeys(tables, shown))
+
+
+def home_of(fit: Lowered, text: str) -> tuple[str, str]:
+    """The table and the file's column that `column` or `table.column` names."""
+    columns = [(table, name) for table, used in fit.used.items() for name in used]
+    found = [each for each in columns if text in (each[1], ".".join(each))]
+    unkeyed = [each for each in found if _key(fit, each[0]) != each[1]]
+    if len(found := unkeyed or found) == 1:
+        return found[0]
+    if found:
+        options = " or ".join(map(".".join, found))
+        raise SpecError(f"several tables have a column `{text}`", help=f"write {options}")
+    names = list(dict.fromkeys(name for _, name in columns))
+    known = f"a grid is in the file's own columns: {listing((f'`{name}`' for name in names), most=12)}"
+    is_entry = any(entry.name == text for table in fit.spec.tables.values() for entry in table.columns)
+    help = known if is_entry else did_you_mean(text, names) or known
+    raise SpecError(f"the model reads no column `{text}` from a file", help=help)
+
+
+def _key(fit: Lowered, table: str) -> str | None:
+    key = fit.spec.tables[table].key
+    return key.name if key else None
+
+
+def _link(fit: Lowered, tables: dict[str, Table], blank: Table, given: Mapping[str, Table]) -> None:
+    for table in list(tables):
+        if (key := _key(fit, table)) is None or key in tables[table]:
+            continue
+        labels = Labels.of(f"new {number}" for number in blank.row_numbers.tolist())
+        tables[table] = tables[table].with_column(key, labels)
+        for other, used in fit.used.items():
+            if key in used and _key(fit, other) != key and (other in tables or other not in given):
+                tables[other] = tables.get(other, blank).with_column(key, labels)
+
+
+def _axis(name: str, values: Any) -> Labels:
+    if isinstance(values, str):
+        cells = _parse(name, values)
+    elif isinstance(values, Iterable):
+        cells = [spell(value) for value in values]
+    else:
+        cells = [spell(values)]
+    if not cells or not all(cells):
+        raise SpecError(f"the grid of `{name}` has an empty value", help=_FORMS)
+    return Labels.of(cells)
+
+
+def spell(value: Any) -> str:
+    """A value from Python as the cell of a file."""
+    return (
+        spell_number(float(value)) if isinstance(value, float | bool | np.floating | np.bool_) else str(value)
+    )
+
+
+def _parse(name: str, text: str) -> list[str]:
+    ends = [to_number(part.strip()) for part in text.split(".." if ".." in text else ":")]
+    if "," in text or len(ends) == 1 or ends[0] is None:
+        return [part.strip() for part in text.split(",")]
+    match ends:
+        case [int(first), int(last)] if ".." in text and first <= last:
+            _refuse_long(last - first + 1)
+            return list(map(str, range(first, last + 1)))
+        case [float() | int() as start, float() | int() as stop, int(count)] if count > 0 and ":" in text:
+            _refuse_long(count)
+            if math.isfinite(width := float(stop) - float(start)):
+                # Rounded far below the width, so that 0.3 is not spelled 0.30000000000000004.
+                digits = 12 - math.floor(math.log10(abs(width) or 1))
+                return [spell(round(x, digits)) for x in np.linspace(start, stop, count).tolist()]
+    raise SpecError(f"`{name}={text}` is no grid", help=_FORMS)
+
+
+def _refuse_long(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise SpecError(f"the grid has {rows:,} rows, and the limit is {MOST_ROWS:,}", help="use fewer steps")

@@ -1,0 +1,142 @@
+"""What is predicted: an outcome, its expected value or a variable, row by row and on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from specc import catalog
+from specc.analysis.outcomes import rows_of
+from specc.analysis.predictive.realisation import Realisation
+from specc.errors import SpecError
+from specc.ir import build
+from specc.ir.dims import Dim, Dims, shape_of, without
+from specc.ir.model import Likelihood
+from specc.ir.nodes import Expr, apply
+from specc.lower.outcomes import uncensored
+
+Compute = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """`draws(rows)` has the shape (draws, rows, *elements), for any of `rows`.
+
+    These are positions in the input rows of `table`, or else along `dim`, which a scalar lacks.
+    """
+
+    name: str
+    kind: str  # outcome, expected, probability or variable
+    table: str | None
+    dim: Dim | None
+    rows: np.ndarray
+    elements: Dims
+    draws: Compute
+    expected: Compute | None = None  # of an outcome whose mean has a formula
+    outcome: str | None = None  # the likelihood whose recorded values are on the same scale
+
+
+def mean_of(likelihood: Likelihood) -> Expr | None:
+    """The expected value over the likelihood's dims; for categories, the probability of each."""
+    dist = uncensored(likelihood.dist)
+    if likelihood.categories is not None:
+        chances = apply("exp", catalog.category_log_probabilities(dist, likelihood.categories))
+        return build.spread(chances, (*likelihood.dims, likelihood.categories))
+    mean = catalog.entry_of(dist).mean(dist)
+    return mean and build.spread(mean, likelihood.dims)
+
+
+def outcome_target(source: Realisation, likelihood: Likelihood, expected: bool) -> Target:
+    dim, mean = likelihood.dims[0], mean_of(likelihood)
+    formula = mean and partial(_values, source, mean, dim)
+    if likelihood.categories is not None:
+        kind, compute = "probability", formula
+    elif expected:
+        kind, compute = "expected", formula or partial(source.averages, likelihood)
+    else:
+        kind, compute = "outcome", partial(source.outcomes, likelihood)
+    assert compute is not None
+    elements = (mean.dims if mean else likelihood.dims)[1:]
+    target = Target(likelihood.name, kind, None, dim, rows_of(likelihood), elements, compute)
+    return _in_table(
+        source, replace(target, expected=formula if kind == "outcome" else None, outcome=target.name)
+    )
+
+
+def variable_target(source: Realisation, name: str, node: Expr, by_rows: bool = True) -> Target:
+    """Along the rows of a table if it has any and `by_rows` is set; otherwise along its first dim."""
+    lowered = source.lowered
+    tables = {dim: table for dim in node.dims if by_rows and (table := lowered.table_of(dim))}
+    dim = next(iter(tables or node.dims), None)
+    along, elements = dim or Dim.counted(name, 1), without(node.dims, dim)
+    compute = partial(_values, source, build.spread(node, (along, *elements)), along)
+    target = Target(name, "variable", None, dim, np.arange(along.size), elements, compute)
+    if dim is None or not tables:
+        return target
+    likelihoods = source.model.likelihoods
+    own = [each for each in likelihoods if each.categories is None and mean_of(each) is node]
+    rows = rows_of(own[0]) if own else lowered.rows[tables[dim]].asked
+    return _in_table(source, replace(target, rows=rows, outcome=own[0].name if own else None))
+
+
+def difference(first: Target, second: Target) -> Target:
+    """`second` less `first`."""
+    combined = _combined([first, second], lambda parts: parts[1] - parts[0], "the two sides of the contrast")
+    return replace(combined, outcome=None)
+
+
+def pooled(targets: Sequence[Target]) -> Target:
+    """The draws of several models, one after another."""
+    return _combined(targets, np.concatenate, "the runs") if len(targets) > 1 else targets[0]
+
+
+def _combined(targets: Sequence[Target], join: Callable[[list[np.ndarray]], np.ndarray], who: str) -> Target:
+    first = targets[0]
+
+    def labels(target: Target) -> list[object]:
+        dims = target.elements if target.table or target.dim is None else (target.dim, *target.elements)
+        return [target.name, target.table, *(dim.labels.tolist() for dim in dims)]
+
+    if any(labels(each) != labels(first) for each in targets):
+        raise SpecError(
+            f"`{first.name}` has other labels in each of {who}", help="ask for a value of each row"
+        )
+
+    def joined(computes: list[Compute]) -> Compute:
+        return lambda rows: join([compute(rows) for compute in computes])
+
+    means = [each.expected for each in targets if each.expected]
+    return replace(
+        first,
+        rows=reduce(np.intersect1d, (each.rows for each in targets)),
+        draws=joined([each.draws for each in targets]),
+        expected=joined(means) if len(means) == len(targets) else None,
+    )
+
+
+def _values(source: Realisation, node: Expr, dim: Dim, positions: np.ndarray) -> np.ndarray:
+    parts = [source.at(node, dim, positions[run]) for run in source.runs([node], dim, len(positions))]
+    values = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+    return np.broadcast_to(values, (source.count, len(positions), *shape_of(node.dims[1:])))
+
+
+def _in_table(source: Realisation, target: Target) -> Target:
+    """From positions along the model's dim, which has the fitted rows too, to those in the input rows."""
+    assert target.dim is not None
+    table = source.lowered.table_of(target.dim)
+    assert table is not None
+    rows = source.lowered.rows[table]
+    along = np.zeros(rows.given.max(initial=0) + 1, dtype=np.intp)
+    along[rows.given] = rows.asked
+    draws, expected = target.draws, target.expected
+    return replace(
+        target,
+        table=table,
+        dim=Dim(target.dim.name, target.dim.labels[along]),
+        rows=rows.given[np.isin(rows.asked, target.rows)],
+        draws=lambda given: draws(along[given]),
+        expected=expected and (lambda given: expected(along[given])),
+    )

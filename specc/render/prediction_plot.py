@@ -1,0 +1,118 @@
+"""Bands and sample paths of a prediction, over the data."""
+
+from __future__ import annotations
+
+import math
+from itertools import cycle, groupby
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from specc.analysis.predict import Prediction
+from specc.analysis.predictive.curves import Chart, Curve, chart_of
+from specc.render.prediction import quantity
+from specc.render.style import BLUE, GREY, INK, ORANGE, RED, picture, styled_figure
+from specc.render.text import printable
+
+_COLOURS = (BLUE, ORANGE, "#2f855a", RED, "#6b46c1", "#8c564b", "#d53f8c", "#0987a0")
+_MOST_PANELS, _MOST_IN_A_PANEL, _MOST_TICKS = 24, 4, 40
+
+
+def prediction_plot(prediction: Prediction, format: str = "png", doubted: bool = False) -> bytes:
+    charts = [chart_of(prediction, each) for each in prediction.targets[:_MOST_PANELS] if len(each.rows)]
+    panels = [(chart, *panel) for chart in charts for panel in _panels(chart)][:_MOST_PANELS]
+    across = math.ceil(math.sqrt(len(panels)))
+    down = math.ceil(len(panels) / across)
+    width, height = (7.5, 4.6) if len(panels) == 1 else (max(2.6, 9.5 / across), max(2.1, 7 / across))
+    with styled_figure(width * across, height * down + 0.3, "constrained") as figure:
+        first: dict[tuple[Chart, str], Axes] = {}
+        for place, (chart, title, curves) in enumerate(panels, 1):
+            shared = first.get((chart, curves[0].element))
+            axes = figure.add_subplot(down, across, place, sharey=shared)
+            first.setdefault((chart, curves[0].element), axes)
+            _draw(axes, chart, curves, has_legend=shared is None)
+            axes.set_title(printable(title, 40))
+            if shared is None or (place - 1) % across == 0:
+                axes.set_ylabel(quantity(prediction, chart.target))
+            if prediction.request.contrast:
+                axes.axhline(0, color=GREY, linewidth=0.8)
+        figure.supxlabel(_caption(charts), fontsize=8, color=GREY)
+        if doubted:
+            figure.suptitle(
+                "This rests on a fit or on weights that failed their checks", color=RED, fontsize=9
+            )
+        return picture(figure, format)
+
+
+def _panels(chart: Chart) -> list[tuple[str, list[Curve]]]:
+    """Categories share a panel, as do a few groups. Other elements, and many groups, have one each."""
+    if chart.target.kind == "probability":
+        ordered = sorted(
+            chart.curves, key=lambda curve: [each.group for each in chart.curves].index(curve.group)
+        )
+        return [(group, list(own)) for group, own in groupby(ordered, lambda curve: curve.group)]
+    panels = []
+    for element, found in groupby(chart.curves, lambda curve: curve.element):
+        own, name = list(found), element if chart.target.elements else ""
+        if len(own) <= _MOST_IN_A_PANEL:
+            panels.append((name, own))
+        else:
+            panels += [(f"{name} {curve.group}".strip(), [curve]) for curve in own]
+    return panels
+
+
+def _draw(axes: Axes, chart: Chart, curves: list[Curve], has_legend: bool) -> None:
+    texts = [str(x) for curve in curves if curve.x.dtype == object for x in curve.x]
+    ticks = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    for place, (curve, colour) in enumerate(zip(curves, cycle(_COLOURS), strict=False)):
+        label = printable(curve.element if chart.target.kind == "probability" else curve.group, 40)
+        shift = 0.6 * ((place + 0.5) / len(curves) - 0.5)
+        x = _placed(curve.x, ticks, shift)
+        if chart.is_joined:
+            _bands(axes, x, curve, colour, len(curves))
+        else:
+            _intervals(axes, x, curve, colour)
+        style = {} if chart.is_joined else {"marker": "o", "linestyle": "", "markersize": 3}
+        # A leading space, since matplotlib hides a label that starts with an underscore.
+        axes.plot(x, curve.mean, color=colour, linewidth=1.8, label=f" {label}", zorder=3, **style)  # type: ignore[arg-type]
+        if curve.recorded and (ticks or curve.recorded[0].dtype.kind == x.dtype.kind or x.dtype.kind in "if"):
+            at, y = curve.recorded
+            size, alpha = (14, 0.9) if len(y) <= 100 else (5, 0.4)
+            dots = INK if len(curves) == 1 else colour
+            axes.scatter(_placed(at, ticks, shift), y, size, dots, alpha=alpha, linewidths=0, zorder=4)
+    if ticks:
+        names = list(ticks)[:: math.ceil(len(ticks) / _MOST_TICKS)]
+        turned = 90 * (sum(map(len, names)) > 50)
+        axes.set_xticks(
+            [ticks[name] for name in names], [printable(name, 16) for name in names], rotation=turned
+        )
+    if len(curves) > 1 and has_legend:
+        axes.legend(fontsize=8)
+    axes.set_xlabel(printable(chart.x_name, 40))
+
+
+def _placed(x: np.ndarray, ticks: dict[str, int], shift: float) -> np.ndarray:
+    return np.array([ticks.get(str(each), np.nan) for each in x]) + shift if ticks or x.dtype == object else x
+
+
+def _bands(axes: Axes, x: np.ndarray, curve: Curve, colour: str, curves: int) -> None:
+    for low, high in curve.bands:
+        axes.fill_between(x, low, high, color=colour, alpha=0.16 if curves == 1 else 0.1, linewidth=0)
+    for path in curve.paths[::curves]:
+        axes.plot(x, path, color=colour, alpha=0.25, linewidth=0.6)
+
+
+def _intervals(axes: Axes, x: np.ndarray, curve: Curve, colour: str) -> None:
+    for (low, high), width in zip(curve.bands, (0.8, 2.4), strict=True):
+        axes.vlines(x, low, high, colour, linewidth=width, alpha=0.8 if len(x) <= 60 else 0.3)
+
+
+def _caption(charts: list[Chart]) -> str:
+    parts = ["Mean, with 50% and 95% intervals"]
+    if any(chart.is_joined and len(chart.curves[0].paths) for chart in charts):
+        parts.append("thin lines are draws" + " of the expected value" * (charts[0].target.kind == "outcome"))
+    if any(curve.recorded for chart in charts for curve in chart.curves):
+        parts.append("dots are the fitted data")
+    cut = [chart for chart in charts if chart.rows < len(chart.target.rows)]
+    parts += [f"{chart.rows:,} of {len(chart.target.rows):,} rows" for chart in cut[:1]]
+    return "; ".join(parts)

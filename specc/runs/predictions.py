@@ -1,0 +1,78 @@
+"""The draws of a prediction as a netCDF file, written a run of rows at a time."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from specc.analysis.predict import Prediction
+from specc.analysis.predictive.figures import Sink, rows_in_a_run
+from specc.analysis.predictive.targets import Target
+from specc.errors import SpecError
+from specc.ir.dims import Dim, Dims, shape_of, size_of
+from specc.runs.groups import Group, Spelling, escape, group
+from specc.runs.netcdf import write_groups
+
+GROUP = "posterior_predictive"
+
+
+def layout_of(prediction: Prediction, spell: Spelling = escape) -> Group:
+    """The names and labels of the draws, a variable for each target in turn. Its arrays are placeholders."""
+    shared: dict[tuple[object, ...], Dim] = {}
+
+    def dims(target: Target) -> Dims:
+        own = [(dim.name, dim.labels) for dim in target.elements]
+        if target.dim is not None:
+            own.insert(0, (target.dim.name, _row_labels(prediction, target, target.dim)))
+        return tuple(shared.setdefault((name, *labels.tolist()), Dim(name, labels)) for name, labels in own)
+
+    return group(
+        {each.name: (dims(each), np.empty(0)) for each in prediction.targets}, prediction.shape, spell
+    )
+
+
+@contextmanager
+def draws_file(path: Path, prediction: Prediction) -> Iterator[Sink]:
+    import h5netcdf
+
+    _check_room(path, prediction)
+    layout = layout_of(prediction)
+    write_groups(path, {GROUP: Group({}, layout.coords)})
+    with h5netcdf.File(path, "a") as file:
+        variables = {}
+        for target, (name, (dims, _)) in zip(prediction.targets, layout.variables.items(), strict=True):
+            rows = min(len(target.rows), rows_in_a_run(target, prediction.count))
+            chunks = (*prediction.shape, rows, *shape_of(target.elements)) if target.dim and rows else None
+            variables[target] = file[GROUP].create_variable(name, dims, np.float64, chunks=chunks)
+
+        def write(target: Target, run: slice, draws: np.ndarray) -> None:
+            values = draws.reshape(*prediction.shape, *draws.shape[1:])
+            if target.dim is None:
+                variables[target][...] = values[:, :, 0]
+            else:
+                variables[target][:, :, run] = values
+
+        yield write
+
+
+def _row_labels(prediction: Prediction, target: Target, dim: Dim) -> np.ndarray:
+    """Rows without a key are numbered as in their own table."""
+    if target.table and prediction.fit.spec.tables[target.table].key is None:
+        return prediction.inputs[target.table].row_numbers[target.rows]
+    return dim.labels[target.rows]
+
+
+def _check_room(path: Path, prediction: Prediction) -> None:
+    """HDF5 crashes the process when a write fails, so a file that cannot fit is never begun."""
+    needed = (
+        8 * prediction.count * sum(len(each.rows) * size_of(each.elements) for each in prediction.targets)
+    )
+    if 1.05 * needed + 10**7 > (free := shutil.disk_usage(path.parent).free):
+        raise SpecError(
+            f"the draws need {needed / 1e9:,.2f} GB, and the disk has {free / 1e9:,.2f} GB free",
+            help="write them somewhere else, or predict fewer rows",
+        )
