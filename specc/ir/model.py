@@ -116,8 +116,8 @@ class Factor:
 class Block:
     """A vector that the sampler sees standardised, given the blocks before it. `weights` say how.
 
-    A group effect is `value = shift + scale * standard`, where only correlated effects have a shift. A block of
-    coefficients has no `standard`, and its `scale` holds their prior sds.
+    A group effect is `value = shift + scale * standard`, where only correlated effects have a shift. A
+    block of coefficients has no `standard`, and its `scale` holds their prior sds.
     """
 
     name: str  # of the prior that is sampled

@@ -31,8 +31,8 @@ def centre_narrow(model: Model) -> Model:
         shrink = 1 / sqrt(1 + scale**2 * precision)
         standard = shrink * (z + shrink * scale * pull)
 
-    So it is non-centred where the scale is small or the data are few, and centred where they are many. This is
-    a change of variables for any weights; the executor measures the best ones.
+    So it is non-centred where the scale is small or the data are few, and centred where they are many. This
+    is a change of variables for any weights; the executor measures the best ones.
 
     Effects with few elements come first, each given those before it, in the eigenvectors of its precision.
     There the mean of a group effect, which only trades against an intercept, is non-centred by itself.
@@ -46,7 +46,9 @@ def centre_narrow(model: Model) -> Model:
 
 
 def centre_wide(model: Model) -> Model:
-    """The same for the effects that are left, element by element, given the coefficients and the narrow effects."""
+    """The same for the effects that are left, element by element, given the coefficients and the narrow
+    effects.
+    """
     rows = sum(size_of(likelihood.dims) for likelihood in model.likelihoods)
     for name, size in [(each.name, each.dim.size) for each in _waiting(model)]:
         room = max(_COUPLING_ALWAYS, _COUPLING_PER_ROW * rows) // size
@@ -60,7 +62,10 @@ def centre_wide(model: Model) -> Model:
 
 
 def _waiting(model: Model) -> list[Block]:
-    """Shortest first: the scale of a short effect is the least certain, so the others are taken as given it."""
+    """Shortest first.
+
+    The scale of a short effect is the least certain, so the others are taken as given it.
+    """
     return sorted((block for block in model.blocks if not block.weights), key=lambda block: block.dim.size)
 
 

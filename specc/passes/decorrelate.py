@@ -26,8 +26,8 @@ def decorrelate(model: Model) -> Model:
 
         coefficients = offset - coupling @ effects + basis @ z
 
-    `basis` whitens them, and `coupling` trades each effect's mean against the intercept, and its trend against
-    any predictor that is constant within groups. The map is invertible, and every prior is kept.
+    `basis` whitens them, and `coupling` trades each effect's mean against the intercept, and its trend
+    against any predictor that is constant within groups. The map is invertible, and every prior is kept.
     """
     noise = noise_of(model)
     priors = _coefficients(model, noise)

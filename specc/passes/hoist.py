@@ -62,7 +62,9 @@ def _as_product(node: Expr, design: Design) -> Expr:
 
 @dataclass(frozen=True)
 class Design:
-    """A predictor over `rows`, as columns of data times coefficients, plus a `rest` that is not of that form."""
+    """A predictor over `rows`, as columns of data times coefficients, plus a `rest` that is not of that
+    form.
+    """
 
     rows: Dim
     pieces: list[tuple[Expr, Expr, Dim | None]]  # columns, their coefficients, and the dim over both

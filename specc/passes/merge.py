@@ -26,7 +26,10 @@ class Collapsed:
 
 @dataclass(frozen=True)
 class Groups:
-    """The rows at `members` fall into the groups `labels`; `select` rewrites an expression over the groups."""
+    """The rows at `members` fall into the groups `labels`.
+
+    `select` rewrites an expression over the groups.
+    """
 
     members: np.ndarray
     labels: np.ndarray
@@ -34,7 +37,10 @@ class Groups:
 
     @classmethod
     def of(cls, roots: list[Expr], rows: Dim, members: np.ndarray, name: str) -> Groups:
-        """Rows that agree in everything that `roots` read. Groups are sorted by look-up, which suits the cache."""
+        """Rows that agree in everything that `roots` read.
+
+        Groups are sorted by look-up, which suits the cache.
+        """
         sources = row_sources(roots, rows)
         if all(source.is_data for source in sources):
             labels = _distinct_rows(sources, rows, members)
@@ -135,7 +141,10 @@ def _reads(part: Expr, rows: Dim, predictors: Set[Expr]) -> bool:
 def _branches(
     density: Expr, scale: Expr, chosen: np.ndarray, rows: Dim, predictors: Set[Expr]
 ) -> Iterator[tuple[LinearForm, np.ndarray]]:
-    """Linear forms, each with the rows that it holds for. Each side of a `where` on data gets its own rows."""
+    """Linear forms, each with the rows that it holds for.
+
+    Each side of a `where` on data gets its own rows.
+    """
     if not chosen.any():
         return
     form: LinearForm = {}
