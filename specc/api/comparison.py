@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from specc.analysis import compare as analysis
 from specc.analysis.fitted import Fitted
+from specc.api.criterion import Criterion
 from specc.api.fit import DiagnosticsWarning, Fit, load_fit
 from specc.api.options import validated
 from specc.api.progress import note, shown_progress
@@ -59,19 +59,26 @@ class Entrants:
 
 
 def compare(
-    fits: Entrant | Iterable[Entrant] | Mapping[str, Entrant], by: str = "loo", *, seed: int | None = None
+    fits: Entrant | Iterable[Entrant] | Mapping[str, Entrant],
+    by: str = "loo",
+    *,
+    seed: int | None = None,
+    folds: int | None = None,
+    group: str | None = None,
+    scheduler: str | None = None,
 ) -> pandas.DataFrame:
-    """Ranks fits of the same data by `loo`, `waic`, `evidence`, `aic` or `bic`, the best first.
+    """Ranks fits of the same data by `loo`, `waic`, `kfold`, `evidence`, `aic` or `bic`, the best first.
 
     `fits` is a list of fits or run folders, a dict that names them, or a sweep. The frame is indexed by
     `model`. Each reason to doubt it is raised as a `DiagnosticsWarning`.
+    `kfold` takes the number of `folds`, a column to `group` the rows by, and a Dask `scheduler`.
     """
     import pandas
 
-    analysis.check_criterion(by)
+    criterion = Criterion(by, folds, group, scheduler).checked()
     entrants = Entrants.of(fits)
     with shown_progress() as progress:
-        result = analysis.compare(entrants.fitted, by, checked_seed(seed), progress)
+        result = criterion.rank(entrants.fitted, checked_seed(seed), progress)
     for text in result.notes:
         note(text)
     warn_of([*entrants.missing, *result.warnings])

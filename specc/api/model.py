@@ -25,6 +25,7 @@ from specc.spec import Spec, read_spec
 if TYPE_CHECKING:
     import graphviz
 
+    from specc.api.calibration import Calibration
     from specc.api.fit import Fit
     from specc.api.simulation import Simulation
     from specc.render.equations_explained import Explanation
@@ -134,6 +135,25 @@ class Model:
         from specc.api.simulation import simulate
 
         return simulate(self.lowered, self.inputs, at, draws, seed)
+
+    def calibrate(
+        self,
+        *,
+        simulations: int | None = None,
+        at: Mapping[str, Any] | None = None,
+        scheduler: str | None = None,
+        **flags: Any,
+    ) -> Calibration:
+        """Simulation-based calibration, of 200 simulations by default. Other keywords are those of `fit`."""
+        from specc.api.calibration import calibrate_model
+        from specc.api.fit import DiagnosticsWarning
+
+        options = resolve(self.lowered.spec.inference, flags)
+        with shown_progress(options.quiet) as progress:
+            calibration = calibrate_model(self, options, simulations, at, scheduler, progress)
+        if not calibration.ok:
+            warnings.warn(calibration.result.verdict, DiagnosticsWarning, stacklevel=2)
+        return calibration
 
     def _settings(self, backend: str | None) -> Settings:
         return resolve(self.lowered.spec.inference, {"backend": backend}).settings

@@ -102,6 +102,13 @@ def validated(flags: Mapping[str, Any], spell: Spelling = as_keyword) -> dict[st
     return given
 
 
+def whole_number(value: object, what: str) -> int:
+    number = to_number(str(value))
+    if number is None or number != int(number):
+        raise SpecError(f"the number of {what} must be whole, not `{value}`", help="give one such as 10")
+    return int(number)
+
+
 def check_size(lowered: Lowered, options: Options) -> None:
     """Refuses a fit whose draws would not fit in memory, before any work is done."""
     settings = options.settings

@@ -31,6 +31,7 @@ COMMANDS = (
     "predict",
     "evidence",
     "compare",
+    "calibrate",
     "schema",
 )
 

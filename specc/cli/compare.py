@@ -17,8 +17,14 @@ if TYPE_CHECKING:
 @click.command("compare")
 @click.argument("runs", metavar="RUN...", type=shared.PATH, nargs=-1, required=True)
 @click.option(
-    "--by", type=shared.Choices("loo", "waic", "evidence", "aic", "bic"), default="loo", help="Default: loo."
+    "--by",
+    type=shared.Choices("loo", "waic", "kfold", "evidence", "aic", "bic"),
+    default="loo",
+    help="Default: loo.",
 )
+@click.option("--folds", metavar="K", help="kfold: the number of folds. Default: 10.")
+@click.option("--group", metavar="COL", help="kfold: leave out whole groups of this column.")
+@shared.scheduler_option
 @click.option("-o", "--out", type=shared.PATH, metavar="FILE.csv", help="Write the table.")
 @click.option("--plot", type=shared.PATH, metavar="FILE", help="Draw a bar plot, as .png, .svg or .pdf.")
 @click.option("--seed", metavar="N", help="The seed of all random numbers. Default: each run's.")
@@ -28,6 +34,9 @@ if TYPE_CHECKING:
 def command(
     runs: tuple[Path, ...],
     by: str,
+    folds: str | None,
+    group: str | None,
+    scheduler: str | None,
     out: Path | None,
     plot: Path | None,
     seed: str | None,
@@ -43,18 +52,19 @@ def command(
     Examples:
       specc compare runs/linear-001 runs/spline-001
       specc compare runs/poly --by evidence --plot evidence.png
+      specc compare runs/pooled runs/by_school --by kfold --group school
     """
-    from specc.analysis.compare import check_criterion, compare
     from specc.api.comparison import Entrants
+    from specc.api.criterion import Criterion
     from specc.api.options import as_flag, validated
     from specc.api.progress import shown_progress
 
-    check_criterion(by)
+    criterion = Criterion(by, folds, group, scheduler).checked(as_flag)
     chosen_seed = validated({"seed": seed}, as_flag).get("seed")
     entrants = Entrants.of(runs)
     _check_outputs(out, plot, force, entrants.inputs)
     with shown_progress(bool(quiet)) as progress:
-        comparison = compare(entrants.fitted, by, chosen_seed, progress).warning_of(*entrants.missing)
+        comparison = criterion.rank(entrants.fitted, chosen_seed, progress).warning_of(*entrants.missing)
     _write(comparison, out, plot, force, entrants.inputs)
     _print(comparison, as_json)
 

@@ -14,7 +14,6 @@ from specc.api.progress import shown_progress
 from specc.api.sweep import member_row, sweep_text, sweeping
 from specc.cli import shared
 from specc.cli.failures import DONE, FAILED_DIAGNOSTICS, MISTAKE, OTHER
-from specc.errors import Problem
 from specc.jobs.folder import SweepFolder
 from specc.jobs.sweep import Member
 from specc.jobs.values import read_values
@@ -51,8 +50,7 @@ def _explain(members: tuple[Member, ...]) -> None:
     """The first failure in full, with its place; the table names them all."""
     for member in members:
         if member.failure:
-            first = member.failure.problems[0]
-            text = str(Problem(f"{member.name}: {first.message}", first.place, first.help))
+            text = str(member.failure.within(f"at {member.name}").problems[0])
             click.echo(text if text.replace("\n", "").isprintable() else printable(text, 2000), err=True)
             return
 

@@ -31,6 +31,10 @@ class Failure:
     def message(self) -> str:
         return self.problems[0].message
 
+    def within(self, context: str) -> Failure:
+        problems = (replace(each, message=f"{context}, {each.message}") for each in self.problems)
+        return replace(self, problems=tuple(problems))
+
     def error(self) -> Exception:
         """What to raise when a job has nothing but failures."""
         return SpecError.of(self.problems) if self.mistake else RuntimeError(self.message)

@@ -1,0 +1,151 @@
+"""`Model.calibrate`, and what it gives."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from specc.api.fixed import read_fixed
+from specc.api.model import Model
+from specc.api.options import Options, check_size, whole_number
+from specc.executor.progress import Progress
+from specc.jobs.calibration import SIMULATIONS, calibrate
+from specc.jobs.job import Job
+from specc.jobs.ranks import FALSE_ALARMS, Finding, Ranks
+from specc.render.text import aligned, counted, printable
+from specc.runs import check_output, output_files, write_csv
+
+if TYPE_CHECKING:
+    import pandas
+
+TABLE, PLOT = "ranks.csv", "ranks.png"
+
+_MOST_PANELS = 24
+_BARS = " ▁▂▃▄▅▆▇█"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """The rank of each true value among the draws of its fit, over many simulations, and a verdict."""
+
+    name: str
+    result: Ranks
+    inputs: tuple[Path, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return self.result.ok
+
+    @property
+    def ranks(self) -> pandas.DataFrame:
+        """A row for each simulation, and a column for each element."""
+        import pandas
+
+        index = pandas.Index(self.result.simulations, name="simulation")
+        return pandas.DataFrame(self.result.values.astype(np.int64), index, list(self.result.elements))
+
+    def summary(self) -> pandas.DataFrame:
+        """A row for each variable."""
+        import pandas
+
+        return pandas.DataFrame(map(asdict, self.result.findings)).set_index("variable")
+
+    def plot(self, format: str = "png") -> bytes:
+        """The ECDFs of the ranks. Of many, it shows each variable's worst, and then the next worst."""
+        from specc.render.ranks import rank_plot
+
+        result, count = self.result, len(self.result.simulations)
+        worst = {each.worst for each in result.findings}
+        urgency = np.lexsort([result.extremities, [name not in worst for name in result.elements]])
+        curves = [
+            (result.elements[place], result.test.cumulative(result.values[:, place]) / count)
+            for place in np.sort(urgency[:_MOST_PANELS])
+        ]
+        low, high = result.test.band(result.threshold)
+        title = f"{count:,} simulations, with {1 - FALSE_ALARMS:.0%} bands for all curves together."
+        if len(curves) < len(result.elements):
+            title += f" Shown: {len(curves)} of {len(result.elements):,}."
+        return rank_plot(curves, (low / count, high / count), title, format)
+
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Writes `ranks.csv` and `ranks.png` in that folder, and returns it."""
+        folder, result = Path(os.path.expanduser(folder)), self.result
+        check_folder(folder, force, self.inputs)
+        with output_files(folder, [TABLE, PLOT], force=True, inputs=self.inputs) as scratch:
+            rows = np.column_stack([result.simulations, result.values]).tolist()
+            write_csv(scratch / TABLE, ["simulation", *result.elements], rows)
+            (scratch / PLOT).write_bytes(self.plot())
+        return folder
+
+    def record(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        result, settings = self.result, self.result.settings
+        return {
+            "ok": result.ok,
+            "verdict": result.verdict,
+            "backend": settings.backend,
+            "method": settings.method,
+            "seed": settings.seed,
+            "simulations": len(result.simulations),
+            "not_fitted": len(result.errors),
+            "failed_diagnostics": result.failed_diagnostics,
+            "thinned_draws": result.draws,
+            "false_alarm_rate": FALSE_ALARMS,
+            "variables": list(map(asdict, result.findings)),
+            "warnings": result.warnings,
+            "notes": result.notes,
+        }
+
+    def __repr__(self) -> str:
+        result, settings = self.result, self.result.settings
+        heading = (
+            f"{printable(self.name)}: {counted(len(result.simulations), 'simulation')}, "
+            f"method {settings.method}, backend {settings.backend}, seed {settings.seed}"
+        )
+        table = [["", "ranks", "elements", "p", ""], *map(_row, result.findings)]
+        said = [
+            *(f"note: {x}" for x in result.notes),
+            *(f"warning: {x}" for x in result.warnings),
+            result.verdict,
+        ]
+        ending = (textwrap.fill(printable(line, 2000), 110, subsequent_indent="  ") for line in said)
+        return "\n\n".join([heading, aligned(table, left=5), "\n".join(ending)])
+
+    def _repr_png_(self) -> bytes:
+        return self.plot()
+
+
+def calibrate_model(
+    model: Model,
+    options: Options,
+    simulations: object,
+    at: Mapping[str, Any] | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> Calibration:
+    check_size(model.lowered, options)
+    count = SIMULATIONS if simulations is None else whole_number(simulations, "simulations")
+    settings, fixed = options.settings, read_fixed(model.lowered, at or {})
+    job = Job(seed=settings.seed, cores=settings.cores, scheduler=scheduler, progress=progress)
+    return Calibration(model.name, calibrate(model.lowered, settings, job, count, fixed), model.inputs)
+
+
+def check_folder(folder: Path, force: bool, inputs: Collection[Path]) -> None:
+    check_output(folder / TABLE, force=force, inputs=inputs)
+    check_output(folder / PLOT, force=True, inputs=inputs)
+
+
+def _row(finding: Finding) -> list[str]:
+    """A flat histogram stands at half the height."""
+    heights = np.array(finding.histogram) / np.mean(finding.histogram)
+    bars = "".join(_BARS[min(8, round(4 * height))] for height in heights)
+    others = f" and {finding.failed - 1:,} more" if finding.failed > 1 else ""
+    where = f" for {printable(finding.worst, 48)}{others}" if finding.elements > 1 else ""
+    state = f"FAILED: {finding.reading}{where}" if finding.failed else "passed"
+    return [printable(finding.variable, 48), bars, f"{finding.elements:,}", f"{finding.p_value:.2g}", state]

@@ -1,0 +1,120 @@
+"""The ranks of a calibration, and the verdict on them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from specc.errors import listing
+from specc.executor.settings import Settings
+from specc.jobs.uniformity import Uniformity
+
+# The chance that a right sampler fails, shared equally among all elements.
+FALSE_ALARMS = 0.01
+BINS = 10
+
+_MOST_UNFITTED = 0.5  # share of the simulations
+
+
+@dataclass(frozen=True)
+class Finding:
+    """On one variable. `p_value` is that of its worst element, times the number of all ranked elements."""
+
+    variable: str
+    elements: int
+    failed: int
+    worst: str
+    p_value: float
+    histogram: tuple[int, ...]  # of the worst element if it failed, or else of all
+    reading: str | None  # what is wrong with the worst element
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ranks:
+    """`values` is (simulation, element): how many of a fit's thinned `draws` lie below the true value."""
+
+    variables: tuple[str, ...]  # of each element
+    elements: tuple[str, ...]
+    simulations: tuple[int, ...]  # those that were fitted, from 1
+    values: np.ndarray
+    draws: int
+    settings: Settings
+    failed_diagnostics: int = 0
+    errors: tuple[str, ...] = ()  # one for each simulation that could not be fitted
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def test(self) -> Uniformity:
+        return Uniformity(len(self.values), self.draws)
+
+    @cached_property
+    def threshold(self) -> float:
+        return self.test.threshold(FALSE_ALARMS / len(self.elements))
+
+    @cached_property
+    def extremities(self) -> np.ndarray:
+        return np.array([self.test.extremity(column) for column in self.values.T])
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        places: dict[str, list[int]] = {}
+        for place, variable in enumerate(self.variables):
+            places.setdefault(variable, []).append(place)
+        return [self._finding(variable, np.array(own)) for variable, own in places.items()]
+
+    @property
+    def ok(self) -> bool:
+        return not self._is_mostly_unfitted and not any(each.failed for each in self.findings)
+
+    @property
+    def warnings(self) -> list[str]:
+        found, fitted = [], len(self.simulations)
+        if self.errors:
+            found.append(
+                f"{len(self.errors):,} of {fitted + len(self.errors):,} simulations could not be fitted, "
+                f"often a sign of priors that allow absurd data. The first: {self.errors[0]}"
+            )
+        if self.failed_diagnostics:
+            found.append(
+                f"{self.failed_diagnostics:,} of {fitted:,} fits failed their diagnostics, but are ranked"
+            )
+        return found
+
+    @property
+    def verdict(self) -> str:
+        chance = f"chance of a false alarm: {FALSE_ALARMS:.0%}"
+        if failed := [f"`{each.variable}`" for each in self.findings if each.failed]:
+            return f"Calibration FAILED: the ranks of {listing(failed)} are not uniform ({chance})."
+        if self._is_mostly_unfitted:
+            return "Calibration FAILED: most simulations could not be fitted."
+        return f"Calibration passed: all ranks are consistent with uniform ({chance})."
+
+    @property
+    def _is_mostly_unfitted(self) -> bool:
+        return len(self.errors) > _MOST_UNFITTED * (len(self.errors) + len(self.simulations))
+
+    def _finding(self, variable: str, places: np.ndarray) -> Finding:
+        worst = places[self.extremities[places].argmin()]
+        failed = int((self.extremities[places] <= self.threshold).sum())
+        shown = self.values[:, worst if failed else places].ravel().astype(np.int64)
+        return Finding(
+            variable=variable,
+            elements=len(places),
+            failed=failed,
+            worst=self.elements[worst],
+            p_value=min(1.0, len(self.elements) * self.test.p_value(self.extremities[worst])),
+            histogram=tuple(np.bincount(shown * BINS // (self.draws + 1), minlength=BINS).tolist()),
+            reading=_reading((shown + 0.5) / (self.draws + 1)) if failed else None,
+        )
+
+
+def _reading(shares: np.ndarray) -> str:
+    """Whichever departs more from uniform: a tilt or a bend, each in units of its own sd."""
+    centred = 2 * shares - 1
+    tilt, bend = math.sqrt(3) * centred.mean(), math.sqrt(5) * (1.5 * centred**2 - 0.5).mean()
+    if abs(tilt) > abs(bend):
+        return "draws too low" if tilt > 0 else "draws too high"
+    return "draws too narrow" if bend > 0 else "draws too wide"
