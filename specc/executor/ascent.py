@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from specc.backends.base import Kernel
+# A log density with its gradient, such as a kernel.
+Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def height(kernel: Kernel, point: np.ndarray) -> float:
+def height(kernel: Density, point: np.ndarray) -> float:
     """The log density, or minus infinity where it or its gradient is not finite."""
     value, gradient = kernel(point)
     return value if math.isfinite(value) and np.isfinite(gradient).all() else -math.inf
 
 
 def ascend(
-    kernel: Kernel,
+    kernel: Density,
     start: np.ndarray,
     scales: np.ndarray | float = 1.0,
     steps: int = 1000,
@@ -47,7 +49,7 @@ def ascend(
     return best
 
 
-def curvature_along(kernel: Kernel, point: np.ndarray, axis: int, reach: float = 0.3) -> np.ndarray:
+def curvature_along(kernel: Density, point: np.ndarray, axis: int, reach: float = 0.3) -> np.ndarray:
     """One column of minus the Hessian, by central differences over about `reach` conditional sds.
 
     A step of that length suits any units, and sees past a kink such as Laplace's.
@@ -74,7 +76,7 @@ def curvature_along(kernel: Kernel, point: np.ndarray, axis: int, reach: float =
     return column
 
 
-def hessian(kernel: Kernel, point: np.ndarray, reach: float = 1e-3) -> np.ndarray:
+def hessian(kernel: Density, point: np.ndarray, reach: float = 1e-3) -> np.ndarray:
     """The Hessian of the log density: negative definite at a mode."""
     columns = np.array([curvature_along(kernel, point, axis, reach) for axis in range(len(point))])
     return -(columns + columns.T) / 2

@@ -19,6 +19,7 @@ from specc.executor.result import Diagnostics
 from specc.executor.sampled import Sampled
 from specc.executor.settings import Settings
 from specc.executor.start import first_point
+from specc.executor.tuning import Shape
 from specc.ir.dims import size_of
 from specc.ir.model import Model, Prior
 from specc.ir.nodes import Param
@@ -57,7 +58,7 @@ def run(model: Model, settings: Settings, progress: Progress) -> Sampled:
         raise SpecError(
             f"the model has no mode: the data and priors do not pin down {_names(loose)}",
             loose[0].span,
-            "a predictor may separate the outcomes or repeat another; use a proper prior, such as Normal(0, 2.5)",
+            "a predictor may separate the outcomes or repeat another: use a prior such as Normal(0, 2.5)",
         )
     edges = _owners(prepared, summit.at_bound)
     return Sampled(
@@ -74,8 +75,8 @@ def maximum_likelihood(model: Model, settings: Settings) -> tuple[float, int]:
     advice = "compare by `loo` or `evidence`"
     if members := [prior for prior in model.priors if parents(prior)]:
         raise SpecError(
-            f"AIC and BIC cannot count the parameters of a hierarchical model: the prior of {_names(members)} "
-            "depends on other priors",
+            "AIC and BIC cannot count the parameters of a hierarchical model: "
+            f"the prior of {_names(members)} depends on other priors",
             members[0].span,
             advice,
         )
@@ -105,7 +106,7 @@ def _prepare(model: Model, settings: Settings, progress: Progress, with_priors: 
     backend = backends.get(settings.backend)
     kernel = backend.kernel(space.model, settings.device)
     seconds = time.perf_counter() - started
-    return Prepared(model, backend, space, {}, kernel, first_point(model, space, kernel), seconds)
+    return Prepared(model, backend, space, Shape.untuned(first_point(model, space, kernel)), kernel, seconds)
 
 
 def _is_bounded(prior: Prior) -> bool:
@@ -192,8 +193,8 @@ def _refuse_pole(prepared: Prepared) -> None:
     if pole := find_pole(prepared.written, prepared.user_draws(prepared.centre[None])):
         scale, limit, members = pole
         raise SpecError(
-            f"the model has no mode: its density keeps rising as `{scale.name}` goes to {limit} and the spread "
-            f"of {_names(members)} vanishes",
+            f"the model has no mode: its density keeps rising as `{scale.name}` goes to {limit} "
+            f"and the spread of {_names(members)} vanishes",
             scale.span,
             "use `--method nuts`, `laplace` or `svi`, which suit hierarchical models",
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from specc.executor.ascent import ascend, height
 from specc.executor.prepare import Prepared
-from specc.executor.tuning import scales
+from specc.executor.tuning import Shape, blurred, lower_bound, tune
 
 _SEARCHES = 6
 # A mode this much lower than the best, in log density, holds no mass to speak of.
@@ -16,24 +16,32 @@ _VALLEY = 5.0
 
 
 def find_modes(prepared: Prepared, rng: np.random.Generator) -> tuple[Prepared, list[np.ndarray]]:
-    """The modes that matter, best first. If a search beats the centre, the space is tuned again there."""
+    """The modes that matter, the centre first. If a search finds far more mass, the space is tuned there."""
     peaks = _search(prepared, rng)
-    if height(prepared.kernel, peaks[0]) > height(prepared.kernel, prepared.centre) + _NEGLIGIBLE:
-        prepared = prepared.tuned_from(peaks[0])
+    best = max(peaks, key=lambda peak: peak.bound, default=prepared.shape)
+    if best.bound > prepared.shape.bound + _NEGLIGIBLE:
+        prepared = prepared.under(tune(prepared.untuned, prepared.kernel, best))
         peaks = _search(prepared, rng)
-    floor = height(prepared.kernel, peaks[0]) - _NEGLIGIBLE
-    modes: list[np.ndarray] = []
-    for peak in (prepared.centre, *peaks):
-        if height(prepared.kernel, peak) >= floor and all(_is_apart(prepared, peak, mode) for mode in modes):
-            modes.append(peak)
+    modes = [prepared.centre]
+    for peak in peaks:
+        if all(_is_apart(prepared, peak.centre, mode) for mode in modes):
+            modes.append(peak.centre)
     return prepared, modes
 
 
-def _search(prepared: Prepared, rng: np.random.Generator) -> list[np.ndarray]:
-    units = scales(prepared.untuned, prepared.kernel, prepared.centre)
-    starts = (_dispersed(prepared, rng) for _ in range(_SEARCHES))
-    peaks = [ascend(prepared.kernel, start, units, steps=50, slope=0.3) for start in starts]
-    return sorted([prepared.centre, *peaks], key=lambda peak: -height(prepared.kernel, peak))
+def _search(prepared: Prepared, rng: np.random.Generator) -> list[Shape]:
+    """Peaks that are about as high as the centre, or higher."""
+    kernel, widths = prepared.kernel, prepared.shape.scales
+    density = blurred(prepared.untuned, kernel, prepared.centre)
+    floor = height(density, prepared.centre) - _NEGLIGIBLE
+    peaks = [
+        ascend(density, _dispersed(prepared, rng), widths, steps=50, slope=0.3) for _ in range(_SEARCHES)
+    ]
+    return [
+        Shape(prepared.tuning, peak, widths, lower_bound(kernel, peak, widths))
+        for peak in peaks
+        if height(density, peak) > floor
+    ]
 
 
 def _dispersed(prepared: Prepared, rng: np.random.Generator) -> np.ndarray:

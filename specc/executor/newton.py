@@ -29,9 +29,9 @@ class Conditional:
 
 
 def conditionals(
-    kernel: Kernel, point: np.ndarray, blocks: Sequence[Block], places: Sequence[slice]
+    kernel: Kernel, point: np.ndarray, blocks: Sequence[Block], places: Sequence[slice], *, newton: bool
 ) -> list[Conditional]:
-    """One Newton step in the blocks, which stand at `places` of the point; the narrow ones come first."""
+    """Around `point`, or a Newton step from it. The blocks stand at `places`, the narrow ones first."""
     indices = [np.arange(place.start, place.stop) for place in places]
     count = sum(not block.is_wide for block in blocks)
     narrow, wide = (np.concatenate([np.arange(0), *part]) for part in (indices[:count], indices[count:]))
@@ -53,7 +53,7 @@ def conditionals(
     for index, (regression, *_) in zip(indices, factors, strict=False):
         step[index] = regression[:, -1] - regression[:, :-1] @ step[narrow[: regression.shape[1] - 1]]
     step[wide] = solved[:, -1] - solved[:, :-1] @ step[narrow]
-    target = _backtrack(kernel, point, step)
+    target = _backtrack(kernel, point, step) if newton else point
 
     for index in indices[count:]:
         rows = np.isin(wide, index)
@@ -108,7 +108,8 @@ class _WideCurvature:
         parts: list[np.ndarray],
     ) -> None:
         self._kernel, self._point, self._gradient, self._wide = kernel, point, gradient, wide
-        # Random signs give the diagonal exactly where each row of data reads one element, and roughly otherwise.
+        # Random signs give the diagonal exactly where each row of data reads one element, and roughly
+        # otherwise.
         rng, start = np.random.default_rng(0), 0
         self.diagonal = np.ones(len(wide))
         for part in parts:

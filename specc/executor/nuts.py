@@ -7,55 +7,48 @@ from dataclasses import replace
 
 import numpy as np
 
-from specc.executor.diagnostics import ESS_PER_CHAIN, MOST_DIVERGING, diagnose
+from specc.errors import listing
+from specc.executor.diagnostics import diagnose
 from specc.executor.modes import find_modes
 from specc.executor.prepare import Prepared, one_blas_thread, prepare
 from specc.executor.private import Plan, run_nuts
 from specc.executor.progress import Progress
+from specc.executor.repair import Repairs
 from specc.executor.sampled import Sampled
 from specc.executor.settings import Settings
 from specc.executor.statistics import convergence
-from specc.executor.tuning import scales, without_centring
 from specc.ir.model import Model
 
 DRAWS = 1000
-# The space is whitened beforehand, so tuning has little left to learn.
-_TUNE, _TUNE_PLAIN, _TUNE_RETRY = 200, 1000, 600
 _TARGET_ACCEPT = 0.8
-_RETRIES = 4
-_MOST_DRAWS = 8 * DRAWS
-# Gradients for each draw and chain, summed over the attempts, past which no more are made.
-_MOST_STEPS = 1200
+# A shaped space leaves tuning little to learn, and needs no long trajectories. Where the shaping failed, the
+# low limit on their depth ends the first attempt early.
+_SHAPED, _PLAIN = {"tune": 200, "max_depth": 6}, {"tune": 1000, "max_depth": 10}
 
 
 def run(model: Model, settings: Settings, progress: Progress) -> Sampled:
     prepared = prepare(model, settings, progress)
     rng = np.random.default_rng(settings.seed)
-    tune = _TUNE if settings.optimize else _TUNE_PLAIN
+    usual = _SHAPED if settings.optimize else _PLAIN
     plan = Plan(
         chains=settings.chains,
         draws=settings.draws or DRAWS,
-        tune=tune if settings.tune is None else settings.tune,
+        tune=usual["tune"] if settings.tune is None else settings.tune,
         target_accept=settings.target_accept or _TARGET_ACCEPT,
+        max_depth=usual["max_depth"],
     )
     with one_blas_thread():
         prepared, modes = find_modes(prepared, rng)
         attempts = [_attempt(prepared, modes, plan, settings, rng, progress)]
-        retries: list[str] = []
-        while (
-            not attempts[-1].diagnostics.ok
-            and len(retries) < _RETRIES
-            and _is_worth_retrying(attempts, modes)
-        ):
-            prepared, plan, changes = _repair(attempts, plan, settings)
-            if not changes:
-                break
+        repairs, retries = Repairs(settings, has_modes=len(modes) > 1), []
+        while repair := repairs.after(attempts[-1], plan):
+            plan = repair.plan
             retries.append(
-                f"{attempts[-1].diagnostics.failures[0]} Trying again with {' and '.join(changes)}."
+                f"{attempts[-1].diagnostics.failures[0]} Trying again with {listing(repair.changes)}."
             )
             progress.say(retries[-1])
-            starts = modes if prepared is attempts[0].prepared else [prepared.centre]
-            attempts.append(_attempt(prepared, starts, plan, settings, rng, progress))
+            starts = modes if repair.prepared is prepared else [repair.prepared.centre]
+            attempts.append(_attempt(repair.prepared, starts, plan, settings, rng, progress))
     return replace(min(attempts, key=_badness), retries=tuple(retries))
 
 
@@ -69,7 +62,7 @@ def _attempt(
 ) -> Sampled:
     """The chains are dealt out among the modes, so that they disagree if there are several."""
     cores = settings.cores or _cores()
-    reach = 2 * scales(prepared.untuned, prepared.kernel, prepared.centre)
+    reach = 2 * prepared.shape.scales
     progress.stage("sampling", plan.chains * (plan.tune + plan.draws))
     runs, done = [], 0
     for number, mode in enumerate(modes[: plan.chains]):
@@ -118,50 +111,6 @@ def _attempt(
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _is_worth_retrying(attempts: list[Sampled], modes: list[np.ndarray]) -> bool:
-    r_hats = [attempt.diagnostics.max_r_hat for attempt in attempts]
-    hopeless = sum(r_hat is None or r_hat > 1.3 for r_hat in r_hats)
-    steps = sum(attempt.sample_stats["n_steps"].mean() for attempt in attempts)
-    return hopeless < (1 if len(modes) > 1 else 2) and steps < _MOST_STEPS
-
-
-def _repair(attempts: list[Sampled], plan: Plan, settings: Settings) -> tuple[Prepared, Plan, list[str]]:
-    """The next thing to try, and its description. What the user set is kept."""
-    last, changes = attempts[-1], []
-    prepared, found = last.prepared, last.diagnostics
-    total = plan.chains * plan.draws
-    diverges = (found.divergences or 0) > MOST_DIVERGING * total
-    ess = min(found.min_ess_bulk or 0, found.min_ess_tail or 0)
-    is_slow = ess < total / 50 or (found.min_e_bfmi or 1) < 0.3
-    can_step_finer = settings.target_accept is None and plan.target_accept < 0.99
-
-    if diverges and can_step_finer:
-        plan = replace(plan, target_accept=0.95 if plan.target_accept < 0.95 else 0.99)
-        changes.append(f"smaller steps (target acceptance {plan.target_accept})")
-    elif (diverges or is_slow) and not plan.low_rank:
-        plan = replace(plan, low_rank=True)
-        changes.append("a low-rank mass matrix")
-    elif (diverges or is_slow) and prepared is attempts[0].prepared and _has_effects(prepared):
-        plain = without_centring(prepared.untuned, prepared.tuning)
-        prepared = prepared.under(plain, prepared.plain_centre())
-        changes.append("every group effect non-centred")
-    if not diverges and not (is_slow and changes) and settings.draws is None and plan.draws < _MOST_DRAWS:
-        wanted = 2 if 2 * ess > 1.5 * ESS_PER_CHAIN * plan.chains else 4
-        plan = replace(plan, draws=min(wanted * plan.draws, _MOST_DRAWS))
-        changes.append(f"{plan.draws:,} draws a chain")
-    if not changes and can_step_finer and ess >= ESS_PER_CHAIN * plan.chains / 2:
-        plan = replace(plan, target_accept=0.95 if plan.target_accept < 0.95 else 0.99)
-        changes.append(f"smaller steps (target acceptance {plan.target_accept})")
-    if changes and settings.tune is None and plan.tune < _TUNE_RETRY:
-        plan = replace(plan, tune=_TUNE_RETRY)
-        changes.append("longer tuning")
-    return prepared, plan, changes
-
-
-def _has_effects(prepared: Prepared) -> bool:
-    return any(block.standard is not None for block in prepared.untuned.model.blocks)
 
 
 def _badness(attempt: Sampled) -> tuple[int, float]:

@@ -18,7 +18,8 @@ from specc.evaluate.space import FlatSpace
 from specc.executor.progress import SILENT, Progress
 from specc.executor.settings import Settings
 from specc.executor.start import first_point
-from specc.executor.tuning import Tuning, tune
+from specc.executor.tuning import Shape, tune
+from specc.executor.weights import Tuning
 from specc.ir.model import Model
 from specc.ir.nodes import Data, Expr
 from specc.ir.traverse import Rewriter
@@ -27,15 +28,26 @@ from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """`untuned` is the rewritten model before its weights were measured; the rest of this is under `tuning`."""
+    """`untuned` is the rewritten model before its weights were measured.
+
+    The rest of this is under `tuning`.
+    """
 
     written: Model
     backend: Backend
     untuned: FlatSpace
-    tuning: Tuning
+    shape: Shape
     kernel: Kernel
-    centre: np.ndarray  # near the mode
     compile_seconds: float = 0.0
+
+    @property
+    def tuning(self) -> Tuning:
+        return self.shape.tuning
+
+    @property
+    def centre(self) -> np.ndarray:
+        """Near the mode."""
+        return self.shape.centre
 
     @cached_property
     def model(self) -> Model:
@@ -55,23 +67,8 @@ class Prepared:
         flat = self.untuned.variables(names, points.reshape(-1, points.shape[-1]), self.tuning)
         return {name: values.reshape(*points.shape[:-1], *values.shape[1:]) for name, values in flat.items()}
 
-    def under(self, tuning: Tuning, centre: np.ndarray) -> Prepared:
-        return replace(self, tuning=tuning, kernel=self.kernel.with_values(tuning), centre=centre)
-
-    def plain_centre(self) -> np.ndarray:
-        """The centre, with each group effect as its standard variable."""
-        effects = {
-            each.name: each.standard for each in self.untuned.model.blocks if each.standard is not None
-        }
-        point = self.centre.copy()
-        for name, (values,) in zip(
-            effects, self.untuned.evaluate([*effects.values()], point[None], self.tuning), strict=True
-        ):
-            point[self.untuned.slices[name]] = values
-        return point
-
-    def tuned_from(self, start: np.ndarray) -> Prepared:
-        return self.under(*tune(self.untuned, self.kernel, start, self.tuning))
+    def under(self, shape: Shape) -> Prepared:
+        return replace(self, shape=shape, kernel=self.kernel.with_values(shape.tuning))
 
 
 def prepare(model: Model, settings: Settings, progress: Progress = SILENT) -> Prepared:
@@ -85,8 +82,8 @@ def prepare(model: Model, settings: Settings, progress: Progress = SILENT) -> Pr
     seconds = time.perf_counter() - started
     progress.stage("finding the posterior's shape")
     with one_blas_thread():
-        start = first_point(model, space, kernel)
-        return Prepared(model, backend, space, {}, kernel, start, seconds).tuned_from(start)
+        shape = tune(space, kernel, Shape.untuned(first_point(model, space, kernel)))
+    return Prepared(model, backend, space, shape, kernel.with_values(shape.tuning), seconds)
 
 
 def with_weights(model: Model, weights: Mapping[str, np.ndarray]) -> Model:

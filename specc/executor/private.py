@@ -1,11 +1,12 @@
 """Every private name of another library that specc uses: nutpie's extension module, in version 0.16.
 
-nutpie's public way compiles its own callbacks on every run, and its package imports ArviZ. Together those take
-longer than most fits.
+nutpie's public way compiles its own callbacks on every run, and its package imports ArviZ. Together those
+take longer than most fits.
 """
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,6 +38,7 @@ class Plan:
     draws: int
     tune: int
     target_accept: float
+    max_depth: int = 10
     low_rank: bool = False
 
 
@@ -48,19 +50,22 @@ def run_nuts(
     start: Callable[[int], np.ndarray],
     report: Callable[[int], None],
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The points (chain, draw, size) and their statistics. `start` gets a seed; `report`, the draws so far."""
+    """The points (chain, draw, size) and their statistics.
+
+    `start` gets a seed; `report`, the draws so far.
+    """
     library = _library()
     settings = (library.PyNutsSettings.LowRank if plan.low_rank else library.PyNutsSettings.Diag)(seed)
     settings.num_chains, settings.num_draws, settings.num_tune = plan.chains, plan.draws, plan.tune
-    settings.target_accept = plan.target_accept
+    settings.target_accept, settings.maxdepth = plan.target_accept, plan.max_depth
 
     done = [0]
     progress = library.ProgressType.template_callback(
         100, "{{ total_finished_draws }}", cores, lambda text: done.__setitem__(0, int(text))
     )
-    # 0.16.9 added a second callback, and its rate.
-    callback = (None, 100) if hasattr(library, "PyChainProgress") else ()
     make, model = _model(library, kernel, start)
+    # Versions after 0.16.8 take a second callback, and its rate.
+    callback = (None, 100) if len(inspect.signature(make).parameters) > 5 else ()
     sampler = make(settings, cores, model, progress, *callback, library.PyStorage.arrow())
     try:
         while not _has_finished(sampler):

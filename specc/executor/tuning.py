@@ -1,53 +1,111 @@
-"""Measures the weights that `centre` and `decorrelate` left open.
+"""Shapes the sampler's space.
 
-Any weights give the same posterior. Good ones make it close to a standard normal, where NUTS needs a few steps
-for each nearly independent draw.
+Any weights give the same posterior. Good ones make it close to a standard normal, where NUTS needs a few
+steps for each nearly independent draw.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from specc.backends.base import Kernel
 from specc.evaluate.space import FlatSpace
-from specc.executor.ascent import ascend, curvature_along, height
-from specc.executor.newton import Conditional, conditionals
-from specc.ir.model import Block
-from specc.ir.nodes import Data
-from specc.ir.traverse import params_in
+from specc.executor.ascent import Density, ascend, curvature_along, height
+from specc.executor.weights import Tuning, measure
 from specc.passes.blocks import is_unbounded
 
-Tuning = Mapping[Data, np.ndarray]
-
-_ROUNDS = 15
+_ROUNDS, _SETTLING = 15, 3
+_BOUND_PAIRS = 4
 _MOST_MEASURED_SCALES = 200
-# Less curvature than this, beside the prior's 1, is noise of the differences.
-_INFORMED = 1 + 1e-5
 
 
-def tune(space: FlatSpace, kernel: Kernel, start: np.ndarray, tuning: Tuning) -> tuple[Tuning, np.ndarray]:
-    """Weights, and the mode of the space that they shape. `start` is a point under `tuning`.
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Weights, and where the posterior lies in the space that they shape."""
+
+    tuning: Tuning
+    centre: np.ndarray
+    scales: np.ndarray
+    bound: float = -math.inf  # see `lower_bound`
+
+    @classmethod
+    def untuned(cls, point: np.ndarray) -> Shape:
+        return cls({}, point, np.ones_like(point))
+
+
+def tune(space: FlatSpace, kernel: Kernel, start: Shape) -> Shape:
+    """The best shape found from `start`.
 
     It takes turns: the blocks' curvature at the current scales, then a climb in all variables. The climb is
     safe from the pole at a scale of zero, because the blocks' Jacobians stand in for integrating them out.
+    Each turn is judged by the mass that it covers, in case a climb runs away all the same.
     """
-    point, level = start, -math.inf
-    for _ in range(_ROUNDS):
-        with np.errstate(all="ignore"):
-            revised = _measure(space, kernel, point, tuning)
-        tuned, moved = kernel.with_values(revised), point.copy()
-        for block in space.model.blocks:
-            moved[space.slices[block.name]] = 0
-        if not math.isfinite(height(tuned, moved)):
+    shapes = [start]
+    level, tolerance = -math.inf, 0.3 + 1e-3 * space.size
+    for turn in range(_ROUNDS):
+        guess = measured_at(space, kernel, shapes[-1].centre, shapes[-1].tuning, newton=True)
+        tuned = kernel.with_values(guess.tuning)
+        if not math.isfinite(height(tuned, guess.centre)):
             break
-        tuning, point = revised, ascend(tuned, moved, scales(space, tuned, moved), steps=60, slope=0.03)
-        level, last = height(tuned, point), level
-        if abs(level - last) < 0.3 + 1e-3 * space.size:
+        density = blurred(space, tuned, guess.centre)
+        if turn < _SETTLING and height(tuned, guess.centre) - height(density, guess.centre) > space.size:
+            # Far too wide, so the climb would shrink the scales to make up for it.
+            shapes.append(guess)
+            continue
+        top = ascend(density, guess.centre, guess.scales, steps=60, slope=0.03)
+        widths = scales(space, tuned, top)
+        shapes += [guess, Shape(guess.tuning, top, widths, lower_bound(tuned, top, widths))]
+        level, last = height(tuned, top), level
+        if abs(level - last) < tolerance or _best(shapes, 10 * tolerance) not in shapes[-4:]:
             break
-    return tuning, point
+    return _best(shapes, 10 * tolerance)
+
+
+def blurred(space: FlatSpace, kernel: Kernel, near: np.ndarray) -> Density:
+    """The density averaged over a step of one sd, either way, in every group effect.
+
+    Where effects multiply each other, the highest point is a narrow spike with little mass; this one is not.
+    """
+    step = np.zeros(space.size)
+    for block in space.model.blocks:
+        if block.standard is not None:
+            step[space.slices[block.name]] = 1
+    step *= np.random.default_rng(1).choice([-1.0, 1.0], space.size)
+
+    def density(point: np.ndarray) -> tuple[float, np.ndarray]:
+        (above, rising), (below, falling) = kernel(point + step), kernel(point - step)
+        return (above + below) / 2, (rising + falling) / 2
+
+    return density if step.any() and math.isfinite(height(density, near)) else kernel
+
+
+def _best(shapes: list[Shape], slack: float) -> Shape:
+    """The latest that is about as good as any."""
+    most = max(shape.bound for shape in shapes)
+    return next(shape for shape in reversed(shapes) if shape.bound >= most - slack)
+
+
+def measured_at(
+    space: FlatSpace, kernel: Kernel, point: np.ndarray, tuning: Tuning, *, newton: bool
+) -> Shape:
+    """The shape that the curvature at `point` gives: around it, or around a Newton step from it."""
+    with np.errstate(all="ignore"):
+        revised = measure(space, kernel, point, tuning, newton=newton)
+    tuned, centre = kernel.with_values(revised), point.copy()
+    for block in space.model.blocks:
+        centre[space.slices[block.name]] = 0
+    widths = scales(space, tuned, centre)
+    return Shape(revised, centre, widths, lower_bound(tuned, centre, widths))
+
+
+def lower_bound(kernel: Kernel, centre: np.ndarray, widths: np.ndarray) -> float:
+    """The ELBO of independent normals, less a constant: about the log of the mass around `centre`."""
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_BOUND_PAIRS, len(centre)))
+    heights = [height(kernel, centre + side * widths * each) for each in signs for side in (-1, 1)]
+    return float(np.median(heights) + np.log(widths).sum())
 
 
 def scales(space: FlatSpace, kernel: Kernel, point: np.ndarray) -> np.ndarray:
@@ -64,117 +122,12 @@ def scales(space: FlatSpace, kernel: Kernel, point: np.ndarray) -> np.ndarray:
     return result
 
 
-def without_centring(space: FlatSpace, tuning: Tuning) -> Tuning:
+def without_centring(space: FlatSpace, shape: Shape) -> Shape:
     """The same weights for the coefficients, with every group effect plainly non-centred."""
-    effects = [block for block in space.model.blocks if block.standard is not None]
-    return {**tuning, **{node: node.values for block in effects for node in block.weights.values()}}
-
-
-def _measure(space: FlatSpace, kernel: Kernel, point: np.ndarray, tuning: Tuning) -> Tuning:
-    blocks = space.model.blocks
-    if not blocks:
-        return tuning
-    probe, neutral, sds, noise = _probe(space, point, tuning)
-    places = [space.slices[block.name] for block in blocks]
-    found = conditionals(kernel.with_values(neutral), probe, blocks, places)
-
-    revised: dict[Data, np.ndarray] = {}
-    earlier = _Earlier()
-    for block, guess, sd in zip(blocks, found, sds, strict=True):
-        slope, values = earlier.given(block, guess.slope)
-        if block.standard is None:
-            old = {role: neutral[node] for role, node in block.weights.items()}
-            new = _coefficient_weights(old, guess, slope, values, sd)
-            earlier.add(block, old["offset"] + old["basis"] @ guess.mean, np.linalg.pinv(old["basis"], 0))
-        else:
-            new = _effect_weights(block, guess, slope, values, sd)
-            if not block.is_wide:
-                earlier.add(block, sd * guess.mean, np.diag(np.where(sd > 1e-8 * sd.max(), 1 / sd, 0)))
-        new["noise"] = noise
-        revised |= {node: np.asarray(new[role]) for role, node in block.weights.items()}
-    return revised
-
-
-def _probe(
-    space: FlatSpace, point: np.ndarray, tuning: Tuning
-) -> tuple[np.ndarray, Tuning, list[np.ndarray], np.ndarray]:
-    """The same effects and coefficients under weights that tie no block to another, with correlations at zero.
-
-    Also each block's scale there, and the noise.
-    """
-    blocks, probe = space.model.blocks, point.copy()
-    for name in params_in(*(block.correlation for block in blocks if block.correlation is not None)):
-        probe[space.slices[name]] = 0
-    noises = [blocks[0].noise] if blocks[0].noise is not None else []
-    found = [
-        each[0] for each in space.evaluate([*(each.scale for each in blocks), *noises], probe[None], tuning)
-    ]
-    sds = [np.broadcast_to(sd, block.dim.size) for sd, block in zip(found, blocks, strict=False)]
-    roots = [each.value if each.standard is None or each.correlation else each.standard for each in blocks]
-
-    neutral = {node: node.values for block in blocks for node in block.weights.values()}
-    for block, sd, (value,) in zip(blocks, sds, space.evaluate(roots, point[None], tuning), strict=True):
-        if block.standard is None:
-            kept = (block.weights["basis"], block.weights["log_determinant"])
-            neutral |= {node: tuning.get(node, node.values) for node in kept} | {
-                block.weights["offset"]: value
-            }
-            probe[space.slices[block.name]] = 0
-        else:
-            probe[space.slices[block.name]] = value / sd if block.correlation else value
-    return probe, neutral, sds, found[-1] if noises else np.ones(())
-
-
-class _Earlier:
-    """The narrow blocks so far: each one's value at the mean, and the map from its value to its axes."""
-
-    def __init__(self) -> None:
-        self._blocks: list[tuple[str, np.ndarray, np.ndarray]] = []
-
-    def add(self, block: Block, value: np.ndarray, to_axes: np.ndarray) -> None:
-        self._blocks.append((block.name, value, to_axes))
-
-    def given(self, block: Block, slope: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`slope` as one on the values of the blocks that `block` is given, and those values."""
-        columns, values, start = [np.empty((len(slope), 0))], [np.empty(0)], 0
-        for name, value, to_axes in self._blocks:
-            if name in block.given:
-                columns.append(slope[:, start : start + len(value)] @ to_axes)
-                values.append(value)
-            start += len(value)
-        return np.hstack(columns), np.concatenate(values)
-
-
-def _effect_weights(
-    block: Block, guess: Conditional, slope: np.ndarray, given: np.ndarray, sd: np.ndarray
-) -> dict[str, np.ndarray]:
-    values, offset, vectors = guess.values, guess.mean + slope @ given, guess.vectors
-    if vectors is not None and "basis" in block.weights:
-        offset, slope = vectors.T @ offset, vectors.T @ slope
-    elif vectors is not None:
-        values = vectors**2 @ values
-    is_informed = (values > _INFORMED) & (sd > 0)
-    to_pull = np.where(is_informed, values / sd, 0)
-    return {
-        "basis": np.empty(0) if vectors is None else vectors,
-        "precision": np.where(is_informed, (values - 1) / sd**2, 0),
-        "offset": to_pull * offset,
-        "coupling": to_pull[:, None] * slope,
-    }
-
-
-def _coefficient_weights(
-    old: Mapping[str, np.ndarray], guess: Conditional, slope: np.ndarray, given: np.ndarray, sd: np.ndarray
-) -> dict[str, np.ndarray]:
-    """The basis is refined, not rebuilt, so that rounds together whiten what float64 cannot in one."""
-    assert guess.vectors is not None
-    basis, coupling = old["basis"] @ guess.vectors, old["basis"] @ slope
-    prior_root = np.nan_to_num(basis / sd[:, None], posinf=0, neginf=0)
-    _, singular, axes = np.linalg.svd(prior_root)
-    return {
-        "basis": basis @ axes.T,
-        "data_share": np.clip(1 - singular**2, 0, 1),
-        "log_determinant": old["log_determinant"] + np.linalg.slogdet(guess.vectors)[1],
-        "offset": old["offset"] + old["basis"] @ guess.mean + coupling @ given,
-        "coupling": coupling,
-    }
+    tuning, centre = dict(shape.tuning), shape.centre.copy()
+    for block in space.model.blocks:
+        if block.standard is not None:
+            tuning |= {node: node.values for node in block.weights.values()}
+            ((standard,),) = space.evaluate([block.standard], shape.centre[None], shape.tuning)
+            centre[space.slices[block.name]] = standard
+    return Shape(tuning, centre, shape.scales / 2)

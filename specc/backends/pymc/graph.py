@@ -16,6 +16,7 @@ from pytensor.compile import SharedVariable, get_mode
 from pytensor.graph import ancestors, graph_replace, rewrite_graph
 
 from specc.backends.program import Program
+from specc.backends.pymc.ops import with_fast_ops
 
 _FLOAT64 = {"cast_policy": "numpy+floatX"}
 
@@ -56,7 +57,9 @@ def density_function(instance: pm.Model, program: Program) -> Any:
         logp = _stable(logp)
         gradients = pt.grad(logp, values, disconnected_inputs="ignore", return_disconnected="zero")
         # `guard` has added the checks of arguments that can fail.
-        mode = get_mode("NUMBA").including("local_remove_all_assert", "local_remove_check_parameter")
+        mode = with_fast_ops(get_mode("NUMBA")).including(
+            "local_remove_all_assert", "local_remove_check_parameter"
+        )
         function = pytensor.function(
             [*values, *inputs], [logp, *gradients], mode=mode, on_unused_input="ignore"
         )

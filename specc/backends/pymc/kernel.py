@@ -21,6 +21,7 @@ from specc.evaluate.space import FlatSpace
 from specc.ir.nodes import Data
 
 _LIBRARIES = ("pymc", "pytensor", "numba", "llvmlite", "numpy", "scipy")
+_RECIPE = ("graph.py", "ops.py", "elementary.py")
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 
 
@@ -60,7 +61,7 @@ def load_kernel(module: Module, build: Callable[[], Any]) -> NumbaKernel:
         inputs=program.inputs,
         axes={dim: number for number, dim in enumerate(program.dims)},
     )
-    recipe = Path(__file__).with_name("graph.py").read_text(encoding="utf-8")
+    recipe = "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _RECIPE)
     folder = cache.folder("pymc", _LIBRARIES, render("pymc", program, structure_only=True), wrapper, recipe)
 
     def density() -> Any:

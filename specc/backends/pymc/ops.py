@@ -1,0 +1,127 @@
+"""Faster numba code for a few of PyTensor's operations, swapped in only while a kernel is compiled."""
+
+from __future__ import annotations
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pytensor import scalar
+from pytensor.graph import Apply, Op
+from pytensor.graph.rewriting.basic import WalkingGraphRewriter, node_rewriter
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+from pytensor.tensor import TensorType
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.math import Dot
+
+from specc.backends.pymc import elementary
+
+# PyTensor caches each operation's machine code, and must see an edit to either file.
+_VERSION = zlib.crc32(Path(__file__).read_bytes() + Path(elementary.__file__).read_bytes())
+
+
+_FUNCTIONS = {
+    scalar.Exp: "exp",
+    scalar.Log: "log",
+    scalar.Log1p: "log1p",
+    scalar.Softplus: "softplus",
+    scalar.Sigmoid: "sigmoid",
+}
+
+
+class Vectorised(Op):
+    """A function of `elementary` in a loop of its own: LLVM does not vectorise PyTensor's fused loops around it."""
+
+    __props__ = ("function",)
+
+    def __init__(self, function: str) -> None:
+        self.function = function
+
+    def make_node(self, array: Any) -> Any:
+        return Apply(self, [array], [array.type()])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        raise NotImplementedError("only numba runs this")
+
+    def do_constant_folding(self, graph: Any, node: Any) -> bool:
+        return False
+
+
+@register_funcify_default_op_cache_key(Vectorised)
+def _funcify_vectorised(op: Vectorised, **_: Any) -> Any:
+    function = getattr(elementary, op.function)
+
+    @numba_njit(fastmath=False)
+    def loop(array: np.ndarray) -> np.ndarray:
+        result = np.empty(array.shape)
+        source, target = array.ravel(), result.ravel()
+        for at in range(source.size):
+            target[at] = function(source[at])
+        return result
+
+    return loop, _VERSION
+
+
+@node_rewriter([Elemwise])
+def _use_vectorised(graph: Any, node: Any) -> Any:
+    function, array = _FUNCTIONS.get(type(node.op.scalar_op)), node.inputs[0]
+    if function is not None and not all(array.type.broadcastable) and array.dtype == "float64":
+        return [Vectorised(function)(array)]
+    return None
+
+
+class MatrixVector(Op):
+    """`matrix @ vector`, or `vector @ matrix`. PyTensor would make the vector a matrix, and call gemm."""
+
+    __props__ = ("transposed",)
+
+    def __init__(self, transposed: bool) -> None:
+        self.transposed = transposed
+
+    def make_node(self, matrix: Any, vector: Any) -> Any:
+        return Apply(self, [matrix, vector], [TensorType("float64", (matrix.type.shape[self.transposed],))()])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        outputs[0][0] = (inputs[0].T if self.transposed else inputs[0]) @ inputs[1]
+
+    def infer_shape(self, *arguments: Any) -> Any:
+        return [(arguments[-1][0][self.transposed],)]
+
+
+@numba_njit
+def _matrix_vector(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    return np.dot(matrix, np.ascontiguousarray(vector))
+
+
+@numba_njit
+def _vector_matrix(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    return np.dot(np.ascontiguousarray(vector), matrix)
+
+
+@register_funcify_default_op_cache_key(MatrixVector)
+def _funcify_product(op: MatrixVector, **_: Any) -> Any:
+    return _vector_matrix if op.transposed else _matrix_vector, _VERSION
+
+
+@node_rewriter([Dot])
+def _use_matrix_vector(graph: Any, node: Any) -> Any:
+    left, right = node.inputs
+    if {left.dtype, right.dtype} != {"float64"} or left.ndim + right.ndim != 4:
+        return None
+    for matrix, vector, axis in ((left, right, 1), (right, left, 0)):
+        is_flipped = (
+            matrix.owner and isinstance(matrix.owner.op, DimShuffle) and matrix.owner.op.new_order == (1, 0)
+        )
+        stored = matrix.owner.inputs[0] if is_flipped else matrix
+        if vector.type.broadcastable[axis] and stored.owner is None:
+            product = MatrixVector(bool(is_flipped) == bool(axis))(stored, vector.squeeze(axis))
+            return [product[:, None] if axis else product[None, :]]
+    return None
+
+
+def with_fast_ops(mode: Any) -> Any:
+    """The positions put the products before BLAS rewrites, and the functions after all algebra but before fusion."""
+    return mode.register(
+        (WalkingGraphRewriter(_use_matrix_vector), 1.66), (WalkingGraphRewriter(_use_vectorised), 48.2)
+    )

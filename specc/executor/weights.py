@@ -1,0 +1,130 @@
+"""Turns the curvature of the log density into the weights that `centre` and `decorrelate` left open."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from specc.backends.base import Kernel
+from specc.evaluate.space import FlatSpace
+from specc.executor.newton import Conditional, conditionals
+from specc.ir.model import Block
+from specc.ir.nodes import Data
+from specc.ir.traverse import params_in
+
+Tuning = Mapping[Data, np.ndarray]
+
+# Less curvature than this, beside the prior's 1, is noise of the differences.
+_INFORMED = 1 + 1e-5
+
+
+def measure(space: FlatSpace, kernel: Kernel, point: np.ndarray, tuning: Tuning, *, newton: bool) -> Tuning:
+    """Weights that standardise the blocks around `point`, or around a Newton step from it."""
+    blocks = space.model.blocks
+    if not blocks:
+        return tuning
+    probe, neutral, sds, noise = _probe(space, point, tuning)
+    places = [space.slices[block.name] for block in blocks]
+    found = conditionals(kernel.with_values(neutral), probe, blocks, places, newton=newton)
+
+    revised: dict[Data, np.ndarray] = {}
+    earlier = _Earlier()
+    for block, guess, sd in zip(blocks, found, sds, strict=True):
+        slope, values = earlier.given(block, guess.slope)
+        if block.standard is None:
+            old = {role: neutral[node] for role, node in block.weights.items()}
+            new = _coefficient_weights(old, guess, slope, values, sd)
+            earlier.add(block, old["offset"] + old["basis"] @ guess.mean, np.linalg.pinv(old["basis"], 0))
+        else:
+            new = _effect_weights(block, guess, slope, values, sd)
+            if not block.is_wide:
+                earlier.add(block, sd * guess.mean, np.diag(np.where(sd > 1e-8 * sd.max(), 1 / sd, 0)))
+        new["noise"] = noise
+        revised |= {node: np.asarray(new[role]) for role, node in block.weights.items()}
+    return revised
+
+
+def _probe(
+    space: FlatSpace, point: np.ndarray, tuning: Tuning
+) -> tuple[np.ndarray, Tuning, list[np.ndarray], np.ndarray]:
+    """The same effects and coefficients under weights that tie no blocks together, with no correlations.
+
+    Also each block's scale there, and the noise.
+    """
+    blocks, probe = space.model.blocks, point.copy()
+    for name in params_in(*(block.correlation for block in blocks if block.correlation is not None)):
+        probe[space.slices[name]] = 0
+    noises = [blocks[0].noise] if blocks[0].noise is not None else []
+    found = [
+        each[0] for each in space.evaluate([*(each.scale for each in blocks), *noises], probe[None], tuning)
+    ]
+    sds = [np.broadcast_to(sd, block.dim.size) for sd, block in zip(found, blocks, strict=False)]
+    roots = [each.value if each.standard is None or each.correlation else each.standard for each in blocks]
+
+    neutral = {node: node.values for block in blocks for node in block.weights.values()}
+    for block, sd, (value,) in zip(blocks, sds, space.evaluate(roots, point[None], tuning), strict=True):
+        if block.standard is None:
+            kept = (block.weights["basis"], block.weights["log_determinant"])
+            neutral |= {node: tuning.get(node, node.values) for node in kept} | {
+                block.weights["offset"]: value
+            }
+            probe[space.slices[block.name]] = 0
+        else:
+            probe[space.slices[block.name]] = value / sd if block.correlation else value
+    return probe, neutral, sds, found[-1] if noises else np.ones(())
+
+
+class _Earlier:
+    """The narrow blocks so far: each one's value at the mean, and the map from its value to its axes."""
+
+    def __init__(self) -> None:
+        self._blocks: list[tuple[str, np.ndarray, np.ndarray]] = []
+
+    def add(self, block: Block, value: np.ndarray, to_axes: np.ndarray) -> None:
+        self._blocks.append((block.name, value, to_axes))
+
+    def given(self, block: Block, slope: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`slope` as one on the values of the blocks that `block` is given, and those values."""
+        columns, values, start = [np.empty((len(slope), 0))], [np.empty(0)], 0
+        for name, value, to_axes in self._blocks:
+            if name in block.given:
+                columns.append(slope[:, start : start + len(value)] @ to_axes)
+                values.append(value)
+            start += len(value)
+        return np.hstack(columns), np.concatenate(values)
+
+
+def _effect_weights(
+    block: Block, guess: Conditional, slope: np.ndarray, given: np.ndarray, sd: np.ndarray
+) -> dict[str, np.ndarray]:
+    values, offset, vectors = guess.values, guess.mean + slope @ given, guess.vectors
+    if vectors is not None and "basis" in block.weights:
+        offset, slope = vectors.T @ offset, vectors.T @ slope
+    elif vectors is not None:
+        values = vectors**2 @ values
+    is_informed = (values > _INFORMED) & (sd > 0)
+    to_pull = np.where(is_informed, values / sd, 0)
+    return {
+        "basis": np.empty(0) if vectors is None else vectors,
+        "precision": np.where(is_informed, (values - 1) / sd**2, 0),
+        "offset": to_pull * offset,
+        "coupling": to_pull[:, None] * slope,
+    }
+
+
+def _coefficient_weights(
+    old: Mapping[str, np.ndarray], guess: Conditional, slope: np.ndarray, given: np.ndarray, sd: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The basis is refined, not rebuilt, so that rounds together whiten what float64 cannot in one."""
+    assert guess.vectors is not None
+    basis, coupling = old["basis"] @ guess.vectors, old["basis"] @ slope
+    prior_root = np.nan_to_num(basis / sd[:, None], posinf=0, neginf=0)
+    _, singular, axes = np.linalg.svd(prior_root)
+    return {
+        "basis": basis @ axes.T,
+        "data_share": np.clip(1 - singular**2, 0, 1),
+        "log_determinant": old["log_determinant"] + np.linalg.slogdet(guess.vectors)[1],
+        "offset": old["offset"] + old["basis"] @ guess.mean + coupling @ given,
+        "coupling": coupling,
+    }
