@@ -61,7 +61,7 @@ def predict(fits: list[tuple[Fitted, float]], request: Request, seed: int) -> Pr
     """Each fit gives a share of the draws that matches its weight."""
     best = max(fits, key=lambda each: each[1])[0]
     tables, shown = _tables(best.lowered, request)
-    members, messages = [], []
+    members, messages = [], list[str]()
     for place, (fitted, picks) in enumerate(_picks(fits, seed)):
         members.append(_targets(fitted, picks, tables, request, seed + place, messages))
     targets = tuple(map(pooled, zip(*members, strict=False)))

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from specc import catalog
 from specc.analysis.predictive import Realisation, rows_of
 from specc.data import Table
-from specc.errors import SpecError, listing
+from specc.errors import SpeccError, SpecError, listing
 from specc.evaluate.expressions import constant
 from specc.ir.dims import shape_of
 from specc.ir.model import Likelihood, Prior
 from specc.lower import Lowered, Predicting, lower, with_outcomes
+from specc.lower.outcomes import families
+
+_MOST_PASSES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +28,18 @@ class Simulation:
     lowered: Lowered
     realisation: Realisation
     names: Mapping[str, str]  # what the realisation calls each prior that is not an imputed cell
+    seed: int
+    # Outcomes that the model reads as data, such as labels to look up by, so that draws cannot stand in.
+    as_data: tuple[Likelihood, ...]
 
     @property
     def count(self) -> int:
         return self.realisation.count
+
+    @property
+    def likelihoods(self) -> tuple[Likelihood, ...]:
+        """Those of the realisation, whose `rows` are the ones that are drawn."""
+        return self.realisation.model.likelihoods
 
     def priors(self) -> dict[str, np.ndarray]:
         """Each prior as (count, *dims). Imputed cells are left out: fake tables have none."""
@@ -36,37 +48,72 @@ class Simulation:
 
     def outcomes(self) -> dict[str, np.ndarray]:
         """Each outcome as (count, *dims), uncensored. A row that starts a `lag` keeps its recorded value."""
-        found = {}
-        for written, likelihood in zip(self.lowered.model.likelihoods, self.likelihoods, strict=True):
-            values = np.repeat(constant(written.value)[None], self.count, axis=0)
-            values[:, rows_of(likelihood)] = self.realisation.outcomes(likelihood, rows_of(likelihood))
-            found[written.name] = values
-        return found
+        return self._in_passes if self._needs_passes else _outcomes(self.lowered, self.realisation)
 
-    @property
-    def likelihoods(self) -> tuple[Likelihood, ...]:
-        """Those of the realisation, whose `rows` are the ones that are drawn."""
-        return self.realisation.model.likelihoods
+    def outcome(self, likelihood: Likelihood, rows: np.ndarray) -> np.ndarray:
+        """Some rows of one of `likelihoods`."""
+        if self._needs_passes:
+            return self._in_passes[likelihood.name][:, rows]
+        return self.realisation.outcomes(likelihood, rows)
 
     def tables(self, outcomes: Mapping[str, np.ndarray], draw: int = 0) -> dict[str, Table]:
         """The user's tables with one draw of `outcomes()`, for `lower(spec, tables, lowered.frozen)`."""
+        for likelihood in filter(_has_trials, self.as_data):
+            message = (
+                f"the trials of `{likelihood.name}` are computed from it, so fake data would change them"
+            )
+            raise SpecError(
+                message, likelihood.span, "give the number of trials a column of its own in the file"
+            )
         return with_outcomes(self.lowered, {name: values[draw] for name, values in outcomes.items()})
+
+    @cached_property
+    def _needs_passes(self) -> bool:
+        others = len(self.likelihoods) > 1
+        return any(others or each.dist.family != "Multinomial" for each in self._revised)
+
+    @property
+    def _revised(self) -> list[Likelihood]:
+        return [each for each in self.as_data if not _has_trials(each)]
+
+    @cached_property
+    def _in_passes(self) -> dict[str, np.ndarray]:
+        priors = {self.names[name]: values for name, values in self.priors().items()}
+        tables = [
+            self._settled({name: x[[draw]] for name, x in priors.items()}, draw) for draw in range(self.count)
+        ]
+        return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+    def _settled(self, priors: dict[str, np.ndarray], draw: int) -> dict[str, np.ndarray]:
+        """Draws again from the same random numbers, with the last pass as data, until nothing changes."""
+        drawn, before = self.realisation.lowered, dict[str, np.ndarray]()
+        for _ in range(_MOST_PASSES):
+            found = _outcomes(self.lowered, Realisation(drawn, priors, 1, (self.seed << 32) + draw))
+            data = {each.name: found[each.name][0] for each in self._revised}
+            if before and all(np.array_equal(data[name], before[name], equal_nan=True) for name in data):
+                return found
+            drawn, before = _for_drawing(self.lowered, self.as_data, data), data
+        stuck = self._revised[0]
+        message = f"`{stuck.name}` cannot be simulated, as the model reads it as data, row after row"
+        raise SpecError(message, stuck.span, "use it as a number")
 
 
 def simulate(
     lowered: Lowered, count: int, seed: int, at: Mapping[str, np.ndarray] | None = None
 ) -> Simulation:
     """`count` draws from the prior predictive. `at` fixes priors, each to an array in its shape."""
-    at, drawn = at or {}, _for_drawing(lowered)
-    _refuse_improper([prior for prior in free_priors(lowered) if prior.name not in at])
+    at, priors = at or {}, free_priors(lowered)
+    _refuse_improper([prior for prior in priors if prior.name not in at])
+    as_data = tuple(each for each in lowered.model.likelihoods if _is_read_as_data(lowered, each))
+    drawn = _for_drawing(lowered, as_data, {})
     own = {fitted.name: name for name, fitted in drawn.fitted.items()}
-    names = {prior.name: own[prior.name] for prior in free_priors(lowered)}
+    names = {prior.name: own[prior.name] for prior in priors}
     known = {
         names[prior.name]: np.broadcast_to(at[prior.name], (count, *shape_of(prior.dims)))
-        for prior in free_priors(lowered)
+        for prior in priors
         if prior.name in at
     }
-    return Simulation(lowered, Realisation(drawn, known, count, seed), names)
+    return Simulation(lowered, Realisation(drawn, known, count, seed), names, seed, as_data)
 
 
 def free_priors(lowered: Lowered) -> list[Prior]:
@@ -85,26 +132,44 @@ def _refuse_improper(priors: list[Prior]) -> None:
         )
 
 
-def _for_drawing(lowered: Lowered) -> Lowered:
-    """The model as a forecast of its own rows, in which no outcome that another entry reads is known."""
-    likelihoods = lowered.model.likelihoods
+def _outcomes(lowered: Lowered, realisation: Realisation) -> dict[str, np.ndarray]:
+    found = {}
+    for written, likelihood in zip(lowered.model.likelihoods, realisation.model.likelihoods, strict=True):
+        values = np.repeat(constant(written.value)[None], realisation.count, axis=0)
+        values[:, rows_of(likelihood)] = realisation.outcomes(likelihood, rows_of(likelihood))
+        found[written.name] = values
+    return found
 
-    empty = {
-        each.name: np.full(shape_of(each.dims), np.nan) for each in likelihoods if _may_empty(lowered, each)
-    }
-    drawn = _forecast(lowered, empty)
-    starts = False
-    for written, likelihood in zip(likelihoods, drawn.model.likelihoods, strict=True):
-        if likelihood.rows is not None and written.name in empty and drawn.lags:
+
+def _has_trials(likelihood: Likelihood) -> bool:
+    return bool(families(likelihood.dist) & {"Binomial", "BetaBinomial"})
+
+
+def _is_read_as_data(lowered: Lowered, likelihood: Likelihood) -> bool:
+    """Whether emptying it leaves the model without rows that it could otherwise draw."""
+    try:
+        drawn = _forecast(lowered, _empty([likelihood]))
+    except SpeccError:
+        return True
+    pairs = zip(lowered.model.likelihoods, drawn.model.likelihoods, strict=True)
+    return any(len(rows_of(before)) and not len(rows_of(after)) for before, after in pairs)
+
+
+def _empty(likelihoods: Iterable[Likelihood]) -> dict[str, np.ndarray]:
+    return {each.name: np.full(shape_of(each.dims), np.nan) for each in likelihoods}
+
+
+def _for_drawing(
+    lowered: Lowered, as_data: tuple[Likelihood, ...], data: Mapping[str, np.ndarray]
+) -> Lowered:
+    """The model as a forecast of its own rows, with its outcomes unknown but for those that start a `lag`."""
+    empty = _empty(each for each in lowered.model.likelihoods if each not in as_data)
+    drawn, starts = _forecast(lowered, {**empty, **data}), False
+    for written, likelihood in zip(lowered.model.likelihoods, drawn.model.likelihoods, strict=True):
+        if likelihood.rows is not None and written.name in empty:
             rows = np.setdiff1d(np.arange(written.dims[0].size), likelihood.rows)
             empty[written.name][rows], starts = constant(written.value)[rows], True
-    return _forecast(lowered, empty) if starts else drawn
-
-
-def _may_empty(lowered: Lowered, likelihood: Likelihood) -> bool:
-    """Whether another entry may read it. A matrix of counts is needed as it is, for its totals."""
-    is_lagged = any(lag.outcome == likelihood.name for lag in lowered.lags)
-    return is_lagged or (len(lowered.model.likelihoods) > 1 and likelihood.dist.family != "Multinomial")
+    return _forecast(lowered, {**empty, **data}) if starts else drawn
 
 
 def _forecast(lowered: Lowered, outcomes: Mapping[str, np.ndarray]) -> Lowered:

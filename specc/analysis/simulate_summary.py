@@ -52,11 +52,12 @@ def prior_records(simulation: Simulation) -> list[dict[str, object]]:
 
 
 def outcome_records(check: Check) -> list[dict[str, object]]:
-    """Statistics of a whole table: how they vary from draw to draw, and their recorded value."""
+    """Statistics of a whole table: how they vary over the draws that have them, and their recorded value."""
     records: list[dict[str, object]] = []
     recorded = _statistics(check, check.recorded[None]) if len(check.recorded) else {}
     for name, values in _statistics(check, check.draws).items():
-        figures = {key: float(value) for key, value in estimates(values[None]).items()}
+        finite = values[np.isfinite(values)] if np.isfinite(values).any() else values
+        figures = {key: float(value) for key, value in estimates(finite[None]).items()}
         records.append({"variable": name, **figures, "recorded": float(recorded.get(name, [np.nan])[0])})
     return records
 
@@ -83,7 +84,7 @@ def _checks(simulation: Simulation, written: Likelihood, drawn: Likelihood) -> l
         return []
     most = max(1, _MOST_VALUES // (simulation.count * size_of(elements)))
     rows = rows if size <= most else rows[np.linspace(0, size - 1, most).astype(int)]
-    draws = simulation.realisation.outcomes(drawn, rows).reshape(simulation.count, len(rows), -1)
+    draws = simulation.outcome(drawn, rows).reshape(simulation.count, len(rows), -1)
     recorded = constant(written.value)[rows].reshape(len(rows), -1)
     categories = written.categories.labels if written.categories else None
     return [

@@ -76,7 +76,7 @@ def predict(
     """Predicts from a fit or a run folder, or with `average` from several: see `Fit.predict`."""
     import pandas
 
-    outputs = Outputs(*(Path(each) if each else None for each in (out, draws_out, plot)), force=force)  # type: ignore[misc]
+    outputs = Outputs(_path(out), _path(draws_out), _path(plot), force)
     with shown_progress() as progress:
         job = prepare(Entrants.of(fits), outputs, progress, data, **asked)
         table = carry_out(job, outputs, progress)
@@ -154,7 +154,9 @@ def carry_out(job: Job, outputs: Outputs, progress: Progress) -> Listing:
             return files.enter_context(output_file(path, force=force, inputs=job.inputs))
 
         with ExitStack() as open_file:
-            sink = outputs.draws and open_file.enter_context(draws_file(begin(outputs.draws), prediction))
+            sink = None
+            if outputs.draws:
+                sink = open_file.enter_context(draws_file(begin(outputs.draws), prediction))
             averaged = prediction.request.contrast is not None
             figures = [
                 figures_of(each, prediction.count, averaged, sink, progress) for each in prediction.targets
@@ -178,6 +180,10 @@ def lacking(figures: Iterable[Figures]) -> list[str]:
         for name, count in counts.items()
         if count
     ]
+
+
+def _path(place: Place) -> Path | None:
+    return Path(place) if place else None
 
 
 def _check_average(names: list[str], average: str | None) -> None:

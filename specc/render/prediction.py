@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -52,12 +53,14 @@ def _tables(table: Listing) -> Iterable[str]:
         inputs = len(own.header) - len(OWN_COLUMNS)
         texts = [*range(min(inputs, _MOST_INPUTS)), inputs]
         lines = [[*(printable(own.header[at], 24) for at in texts), *ESTIMATES]]
-        lines += [
-            [*(printable(row[at], 32) for at in texts), *figure_cells(row[inputs + 1 :])] for row in rows
-        ]
+        lines += [[*(_input_cell(row[at]) for at in texts), *figure_cells(row[inputs + 1 :])] for row in rows]
         if own.size > len(rows):
             lines.append([f"… {own.size - len(rows):,} more; -o FILE.csv holds them all"])
         yield aligned(lines, left=len(texts))
+
+
+def _input_cell(text: str) -> str:
+    return f"{float(text):.6g}" if re.fullmatch(r"-?\d+\.\d{7,}", text) else printable(text, 32)
 
 
 def _averages(table: Listing) -> Iterable[str]:

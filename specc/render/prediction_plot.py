@@ -108,7 +108,7 @@ def _intervals(axes: Axes, x: np.ndarray, curve: Curve, colour: str) -> None:
 
 
 def _caption(charts: list[Chart]) -> str:
-    parts = ["Mean, with 50% and 95% intervals"]
+    parts = ["Mean, with central 50% and 95% intervals"]
     if any(chart.is_joined and len(chart.curves[0].paths) for chart in charts):
         parts.append("thin lines are draws" + " of the expected value" * (charts[0].target.kind == "outcome"))
     if any(curve.recorded for chart in charts for curve in chart.curves):

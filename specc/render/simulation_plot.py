@@ -44,7 +44,7 @@ def priors_plot(draws: Mapping[str, np.ndarray], format: str = "png") -> bytes:
             if len(finite := values[abs(values) < 1e300]):
                 low, high = np.quantile(finite, [0.01, 0.99])
                 margin = 1e-9 * abs(high)
-                axes.hist(finite, 30, (low - margin, high + margin), color=PALE_BLUE)
+                axes.hist(finite, bins=30, range=(low - margin, high + margin), color=PALE_BLUE)
         return picture(figure, format)
 
 
@@ -81,8 +81,8 @@ def _distributions(axes: Axes, check: Check) -> None:
     if max(-low, high) > 300 * typical:
         unit = 10.0 ** np.floor(np.log10(typical))
         axes.set_xscale("symlog", linthresh=unit)
-        axes.xaxis.set_major_formatter("{x:.0g}")
-        axes.xaxis.get_major_locator().set_params(numticks=9)  # type: ignore[call-arg]
+        axes.xaxis.set_major_formatter(lambda x, _: f"{x:.3g}".replace("e+0", "e").replace("e+", "e"))
+        axes.xaxis.get_major_locator().set_params(numticks=5)  # type: ignore[call-arg]
         axes.set_xlabel("logarithmic away from 0")
         axes.set_xlim(min(2 * low, -0.1 * unit), max(2 * high, 0.1 * unit))
     elif high > low:
@@ -93,4 +93,4 @@ def _distributions(axes: Axes, check: Check) -> None:
 def _cumulative(axes: Axes, values: np.ndarray, **style: object) -> None:
     if len(values := np.sort(values[~np.isnan(values)]).clip(-1e100, 1e100)):
         at = np.unique(np.linspace(0, len(values) - 1, _POINTS).astype(int))
-        axes.step([values[0], *values[at]], [0, *(at + 1) / len(values)], where="post", **style)  # type: ignore[arg-type]
+        axes.step([values[0], *values[at]], [0, *(at + 1) / len(values)], where="post", **style)

@@ -14,13 +14,20 @@ from specc.analysis.predictive.targets import Target
 from specc.analysis.summary import element_names
 from specc.data import Labels, Table, positions
 from specc.evaluate.expressions import constant
-from specc.executor.statistics import hdi
 from specc.ir.dims import size_of
+from specc.ir.model import Likelihood
+from specc.ir.nodes import Take
+from specc.ir.traverse import walk
+from specc.lower import Lowered
 from specc.lower.operators import as_dates
 
+# Central intervals, whose ends wobble far less from row to row than those of the narrowest ones.
+_BANDS = ((0.025, 0.975), (0.25, 0.75))
 _MOST_GROUPS, _MOST_ELEMENTS, _PATHS = 24, 12, 30
 _MOST_VALUES = 8_000_000  # rows times draws times elements
 _MOST_INTERVALS, _MOST_POINTS = 300, 5_000
+
+Recorded = tuple[np.ndarray, np.ndarray, np.ndarray]  # the fitted rows' x, outcomes and groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +36,7 @@ class Curve:
     group: str
     x: np.ndarray
     mean: np.ndarray
-    bands: tuple[tuple[np.ndarray, np.ndarray], ...]  # 95%, then 50%
+    bands: np.ndarray  # (band, end, x)
     paths: np.ndarray  # (paths, x), of the expected value where the bands are the outcome's
     recorded: tuple[np.ndarray, np.ndarray] | None
 
@@ -43,75 +50,106 @@ class Chart:
     rows: int  # how many of the target's rows are shown
 
 
+@dataclass(frozen=True, eq=False)
+class _Layout:
+    column: str | None  # None: the target's own dim
+    others: list[str]  # the columns that tell the groups apart
+    x: np.ndarray
+    groups: Labels
+    is_joined: bool
+    is_ranked: bool = False  # no column sets the rows apart, so they stand in the order of their means
+
+
 def chart_of(prediction: Prediction, target: Target) -> Chart:
-    table = prediction.inputs[target.table].select(target.rows) if target.table else None
-    column, others = _axes(prediction, target, table) if table else (None, [])
-    x = _x(prediction, target, table, column)
-    groups = _groups(table, others, len(x))
-    is_joined = x.dtype != object and len(groups.distinct) <= _MOST_GROUPS and len(np.unique(x)) > 2
-    if len(groups.distinct) > _MOST_GROUPS or (column is None and not prediction.fit.lags):
-        groups, others, is_joined = _groups(None, [], len(x)), [], False
-    most = max(3, _MOST_VALUES // (prediction.count * size_of(target.elements)))
+    layout = _layout(prediction, target)
+    x, most = layout.x, max(3, _MOST_VALUES // (prediction.count * size_of(target.elements)))
     order = np.arange(len(x)) if x.dtype == object else np.argsort(x, kind="stable")
-    shown = _thinned(order, most if is_joined else min(most, _MOST_INTERVALS))
+    shown = _thinned(order, most if layout.is_joined else min(most, _MOST_INTERVALS))
     draws = target.draws(target.rows[shown]).reshape(prediction.count, len(shown), -1)
     means = target.expected(target.rows[shown]).reshape(draws.shape) if target.expected else draws
     paths = _thinned(means, _PATHS if target.expected or target.kind != "outcome" else 0)
-    recorded, curves = _recorded(prediction, target, column, others, groups), []
+    if layout.is_ranked:
+        x, x_name = (
+            np.argsort(np.argsort(means[..., 0].mean(axis=0))) + 1,
+            "rows, in the order of their means",
+        )
+        recorded = _recorded_in_place(prediction, target, shown, x)
+    else:
+        x, x_name = x[shown], layout.column or (target.dim.name if target.dim else "")
+        recorded = _recorded(prediction, target, layout)
+    curves = []
     for place, element in enumerate(element_names(target.name, target.elements)[:_MOST_ELEMENTS]):
-        for code, group in enumerate(groups.distinct):
-            own = groups.codes[shown] == code
-            values = draws[None, :, own, place]
-            points = recorded and _points(*recorded, code, place)
-            bands = hdi(values), hdi(values, 0.5)
-            mean = means[:, own, place].mean(axis=0)
-            curves.append(Curve(element, group, x[shown][own], mean, bands, paths[:, own, place], points))
-    return Chart(target, column or (target.dim.name if target.dim else ""), is_joined, curves, len(shown))
+        for code, group in enumerate(layout.groups.distinct):
+            own = layout.groups.codes[shown] == code
+            values, points = draws[:, own, place], recorded and _points(*recorded, code, place)
+            mean, bands = (
+                means[:, own, place].mean(axis=0),
+                np.quantile(values, _BANDS, axis=0, method="nearest"),
+            )
+            curves.append(Curve(element, group, x[own], mean, bands, paths[:, own, place], points))
+    return Chart(target, x_name, layout.is_joined, curves, len(shown))
 
 
 def _thinned(values: np.ndarray, most: int) -> np.ndarray:
     return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).astype(int)]
 
 
-def _axes(prediction: Prediction, target: Target, table: Table) -> tuple[str | None, list[str]]:
+def _layout(prediction: Prediction, target: Target) -> _Layout:
+    size, fit = len(target.rows), prediction.fit
+    if target.table is None or target.dim is None:
+        x = np.array([target.name], dtype=object) if target.dim is None else target.dim.labels
+        return _Layout(None, [], x, _groups(None, [], size), False)
+    table, labels = prediction.inputs[target.table].select(target.rows), _label_columns(fit)
+    column, others = _axes(prediction, target.table, table, labels)
+    x = target.dim.labels[target.rows] if column is None else _cells(table, column, column in labels)
+    groups, values = _groups(table, others, size), len(set(x.tolist()))
+    is_series = column is not None or bool(fit.lags)
+    if len(groups.distinct) <= _MOST_GROUPS and (x.dtype != object or values <= _MOST_INTERVALS):
+        return _Layout(column, others, x, groups, is_series and x.dtype != object and values > 2)
+    return _Layout(column, [], x, _groups(None, [], size), False, x.dtype == object or values < size / 4)
+
+
+def _label_columns(fit: Lowered) -> set[str]:
+    """Those that look something up, and keys but for those of a series."""
+    nodes = walk(fit.model.expressions())
+    looking = {getattr(at, "name", "") for node in nodes if isinstance(node, Take) for at in node.positions}
+    series = {prior.dist.over for prior in fit.model.priors if prior.dist.family in ("RandomWalk", "AR")}
+    keys = {
+        table.key.name
+        for name, table in fit.spec.tables.items()
+        if table.key and not fit.lags and fit.rows[name].dim not in series
+    }
+    ordered = {dim.name for dim in series if dim}
+    return ({name.removesuffix("_index") for name in looking} - ordered) | keys
+
+
+def _axes(prediction: Prediction, name: str, table: Table, labels: set[str]) -> tuple[str | None, list[str]]:
     """The column with most values, numbers before labels and a grid's before others; the rest that vary."""
-    assert target.table is not None
-    fit, grid = prediction.fit, prediction.request.grid
-    key = fit.spec.tables[target.table].key
+    fit, grid, key = prediction.fit, prediction.request.grid, prediction.fit.spec.tables[name].key
     crossed = [text if text in table else home_of(fit, text)[1] for text in grid]
-    names = [*crossed, *predictor_columns(fit)[target.table], *([key.name] if key else [])]
-    counts = {name: len(set(table.text(name))) for name in names if name in table}
-    varying = [name for name, count in counts.items() if count > 1]
-    if not varying or (fit.lags and not grid and not key):
-        return None, [
-            name for name in varying if counts[name] <= _MOST_GROUPS and not table.holds_numbers(name)
-        ]
-    labels = {dim.name for prior in fit.model.priors for dim in prior.dims}
+    columns = [each for each in (*crossed, *predictor_columns(fit)[name]) if each in table]
+    counts = {each: count for each in columns if (count := len(set(table.text(each)))) > 1}
+    has_own_effects = any(fit.rows[name].dim in prior.dims for prior in fit.model.priors)
+    if key and key.name in table and (fit.lags or (has_own_effects and not grid) or not counts):
+        return key.name, []
+    if not counts or (fit.lags and not grid):
+        return None, [each for each in counts if each in labels or not table.holds_numbers(each)]
 
-    def rank(name: str) -> tuple[bool, ...] | tuple[int, ...]:
-        is_scale = _cells(table, name).dtype != object
-        return name in crossed, is_scale, name not in labels and not name.lower().endswith("id"), counts[name]
+    def rank(column: str) -> tuple[bool, bool, int]:
+        return column in crossed, _cells(table, column, column in labels).dtype != object, counts[column]
 
-    column = max(varying, key=rank)
-    is_key = key is not None and column == key.name
-    return column, [] if is_key else [
-        name for name in varying if name != column and not (key and name == key.name)
-    ]
+    column = max(counts, key=rank)
+    return column, [each for each in counts if each != column and not (key and each == key.name)]
 
 
-def _cells(table: Table, name: str) -> np.ndarray:
+def _cells(table: Table, name: str, is_label: bool) -> np.ndarray:
     """Numbers, dates, or else text."""
+    if is_label:
+        return table.text(name)
     if table.holds_numbers(name):
         return table.numbers(name)
-    text = table.text(name)
-    dates = as_dates(text.tolist())
-    return text if dates is None else dates
-
-
-def _x(prediction: Prediction, target: Target, table: Table | None, column: str | None) -> np.ndarray:
-    if table and column:
-        return _cells(table, column)
-    return np.array([target.name], dtype=object) if target.dim is None else target.dim.labels[target.rows]
+    dates = as_dates(table.text(name).tolist())
+    return table.text(name) if dates is None else dates
 
 
 def _groups(table: Table | None, names: list[str], size: int) -> Labels:
@@ -121,22 +159,37 @@ def _groups(table: Table | None, names: list[str], size: int) -> Labels:
     return Labels.of(map(", ".join, zip(*columns, strict=True)))
 
 
-def _recorded(
-    prediction: Prediction, target: Target, column: str | None, others: list[str], groups: Labels
-) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The fitted rows' x, outcomes and groups."""
-    fit = prediction.fit
-    likelihood = next((each for each in fit.model.likelihoods if each.name == target.outcome), None)
-    if likelihood is None or likelihood.categories is not None or target.table is None:
+def _recorded(prediction: Prediction, target: Target, layout: _Layout) -> Recorded | None:
+    fit, column, others = prediction.fit, layout.column, layout.others
+    if (likelihood := _likelihood(fit, target)) is None or target.table is None:
         return None
     rows = _thinned(rows_of(likelihood), _MOST_POINTS)
     table = fit.tables[target.table].select(fit.rows[target.table].kept[rows])
     if not all(name in table for name in filter(None, [column, *others])) or not len(rows):
         return None
     own = _groups(table, others, len(rows))
-    x = _cells(table, column) if column else likelihood.dims[0].labels[rows]
-    codes = own.codes if not others else positions(own, groups.distinct)
+    x = _cells(table, column, layout.x.dtype == object) if column else likelihood.dims[0].labels[rows]
+    codes = positions(own, layout.groups.distinct) if others else own.codes
     return x, constant(likelihood.value)[rows].reshape(len(rows), -1), codes
+
+
+def _recorded_in_place(
+    prediction: Prediction, target: Target, shown: np.ndarray, x: np.ndarray
+) -> Recorded | None:
+    """The outcomes of the very rows that are shown, where those are the fitted ones."""
+    likelihood = _likelihood(prediction.fit, target)
+    if likelihood is None or target.table is None or target.table in prediction.given:
+        return None
+    rows = prediction.fit.rows[target.table]
+    values = constant(likelihood.value)[np.searchsorted(rows.kept, rows.passed[target.rows[shown]])]
+    return x, values.reshape(len(x), -1), np.zeros(len(x), dtype=np.intp)
+
+
+def _likelihood(fit: Lowered, target: Target) -> Likelihood | None:
+    found = (
+        each for each in fit.model.likelihoods if each.name == target.outcome and each.categories is None
+    )
+    return next(found, None)
 
 
 def _points(

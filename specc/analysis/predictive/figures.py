@@ -16,7 +16,7 @@ from specc.analysis.summary import ESTIMATES, estimates
 from specc.executor.progress import SILENT, Progress
 from specc.ir.dims import shape_of, size_of
 
-_RUN = 2**18  # rows times draws
+_RUN = 256_000  # rows times draws
 _MOST_THREADS = 8
 
 # Is given the draws of each run, in order, with its place among the target's rows.
@@ -60,7 +60,7 @@ def _runs(target: Target, count: int) -> Iterator[Run]:
 
     def work(run: slice) -> Run:
         draws = target.draws(target.rows[run])
-        return run, draws, estimates(draws[None])
+        return run, draws, _estimates(draws)
 
     pending: deque[Future[Run]] = deque()
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
@@ -70,3 +70,9 @@ def _runs(target: Target, count: int) -> Iterator[Run]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def _estimates(draws: np.ndarray) -> dict[str, np.ndarray]:
+    # With each row's draws side by side in memory, every pass over them is several times quicker.
+    by_row = np.ascontiguousarray(np.moveaxis(draws, 0, -1))
+    return estimates(np.moveaxis(by_row, -1, 0)[None])

@@ -19,9 +19,11 @@ def announce_new_labels(lowered: Lowered, roots: Iterable[Expr]) -> list[str]:
     """A message for each prior that `roots` need at new labels. One that cannot give them is an error."""
     priors = {prior.name: prior for prior in lowered.model.priors}
     imputed = {cells.prior: name for name, cells in lowered.imputed.items()}
-    needed, _ = in_order(
-        sorted(params_in(*roots)), lambda name: sorted(params_in(*priors[name].dist.expressions()) - {name})
-    )
+
+    def read_by(nodes: Iterable[Expr]) -> list[str]:
+        return sorted(params_in(*nodes) & priors.keys())
+
+    needed, _ = in_order(read_by(roots), lambda name: read_by(priors[name].dist.expressions()))
     messages = []
     for prior in map(priors.__getitem__, needed):
         for dim, seen in zip(prior.dims, lowered.fitted[prior.name].shape, strict=True):
@@ -41,8 +43,9 @@ def _announce(lowered: Lowered, prior: Prior, dim: Dim, seen: int) -> str | None
         labels = listing(f"`{label}`" for label in dim.labels[seen:])
         new = f"{counted(dim.size - seen, 'new label')} of `{dim.name}` ({labels})"
     if dim in catalog.entry_of(prior.dist).joint_dims(prior.dist):
-        # The points of a Gaussian process are no labels of the user's.
-        return None if prior.name in lowered.hidden else f"`{prior.name}` is continued over {new}"
+        # The points of a Gaussian process are no labels of the user's; a constrained vector refuses to grow.
+        is_quiet = prior.name in lowered.hidden or catalog.support(prior.dist).joint
+        return None if is_quiet else f"`{prior.name}` is continued over {new}"
     if not _is_hierarchical(lowered, prior):
         raise DataError(
             f"`{prior.name}` has no value for {new}, and no hierarchical prior to draw one from",

@@ -90,10 +90,12 @@ def _names(target: Target, rows: np.ndarray) -> list[str]:
 
 def typed_cells(table: Table, name: str) -> np.ndarray:
     """Labels that only look like numbers, such as `007` or a 20-digit id, stay text."""
-    text = table.text(name)
     if not table.holds_numbers(name):
-        return text
+        return table.text(name)
     numbers = table.numbers(name)
+    if (numbers > np.floor(numbers)).any():
+        return numbers
+    text = table.text(name)
     if (abs(numbers) >= 2**53).any() or any(cell[:1] == "0" and cell[1:2].isdigit() for cell in set(text)):
         return text
-    return numbers.astype(np.int64) if (numbers == np.floor(numbers)).all() else numbers
+    return numbers if np.isnan(numbers).any() else numbers.astype(np.int64)

@@ -51,7 +51,7 @@ def mean_of(likelihood: Likelihood) -> Expr | None:
 
 def outcome_target(source: Realisation, likelihood: Likelihood, expected: bool) -> Target:
     dim, mean = likelihood.dims[0], mean_of(likelihood)
-    formula = mean and partial(_values, source, mean, dim)
+    formula: Compute | None = None if mean is None else partial(_values, source, mean, dim)
     if likelihood.categories is not None:
         kind, compute = "probability", formula
     elif expected:
