@@ -1,0 +1,89 @@
+"""Times specc beside its peers: `python -m benchmarks [SECTION ...]`, then `python -m benchmarks report`.
+
+Each result is saved as it comes, and one that is there is not measured again. So a run can be interrupted
+and resumed, and peers can be added later. benchmarks/README.md gives the method.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+from benchmarks import commands, fits
+from benchmarks.bench import RESULTS, Bench, OutOfTime, machine
+from benchmarks.processes import ROOT
+from benchmarks.race import VARIANTS
+from benchmarks.report import report
+
+SECTIONS = {
+    "start-up": commands.start_up,
+    "attendance": fits.attendance,
+    "cases": fits.cases,
+    "large": fits.large,
+    "predict": commands.predict,
+    "poly": commands.poly,
+    "calibration": commands.calibration,
+}
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    option, families = parser.add_argument, ["specc", *VARIANTS]
+    several = partial(option, action="extend", nargs="+", default=[])
+    absolute = lambda text: Path(text).resolve()  # noqa: E731
+    option("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all); or report")
+    option("--cases", type=absolute, metavar="DIR", help="real models, in place of those in specs/")
+    option(
+        "--out", type=absolute, default=ROOT / "runs" / "benchmark", metavar="DIR", help="for all its files"
+    )
+    several("--only", metavar="NAME", help="just these workloads, as the printed lines name them")
+    several("--programs", choices=[*families, "python"], help="just these programs")
+    several("--redo", choices=[*families, "python", "failed", "stopped"], help="measure these rows again")
+    option("--seeds", type=int, default=Bench.seeds, metavar="N")
+    option(
+        "--slow-seeds", type=int, default=Bench.slow_seeds, metavar="N", help="for peers that take minutes"
+    )
+    option("--time-box", type=float, default=Bench.time_box, metavar="S", help="for one seed of a peer")
+    option("--minutes", type=float, default=math.inf, metavar="M", help="start nothing after this time")
+    option("--warm-only", action="store_true", help="fill the compile caches, and time nothing")
+    option(
+        "--scale", type=float, default=1, metavar="X", help="shrink rows and draws, to try the benchmark out"
+    )
+    options = parser.parse_args()
+    if unknown := [name for name in options.sections if name not in (*SECTIONS, "report")]:
+        parser.error(f"there is no section {', '.join(unknown)}")
+    if options.cases and not any(options.cases.glob("*.yaml")):
+        parser.error(f"there is no NAME.yaml in {options.cases}")
+    return options
+
+
+def measure(bench: Bench, sections: list[str]) -> None:
+    bench.section = "machine"
+    bench.add("machine", "python", 0, machine())
+    try:
+        for bench.section in sections:
+            started = time.monotonic()
+            SECTIONS[bench.section](bench)
+            print(f"{bench.section} took {time.monotonic() - started:.0f} s", flush=True)
+    except OutOfTime:
+        print("the time is spent; the same command goes on from here")
+
+
+def main() -> None:
+    options = vars(parse())
+    out, asked = options.pop("out"), options.pop("sections") or [*SECTIONS, "report"]
+    if sections := [name for name in asked if name != "report"]:
+        deadline = time.monotonic() + 60 * options.pop("minutes")
+        folder = out / f"python{sys.version_info.major}.{sys.version_info.minor}"
+        measure(Bench(folder, deadline=deadline, **options), sections)
+    if "report" in asked:
+        reports = [report(path) for path in sorted(out.glob(f"*/{RESULTS}"), reverse=True)]
+        print("\n\n".join(reports) or f"there are no results in {out}")
+
+
+if __name__ == "__main__":
+    main()

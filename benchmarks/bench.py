@@ -1,0 +1,193 @@
+"""A benchmark in progress: its options, its folder and the rows measured so far."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import platform
+import re
+import shutil
+import sys
+import sysconfig
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.processes import Failed, Stopped, Timing, timed
+
+Row = dict[str, Any]
+
+RESULTS = "results.jsonl"
+KEY = ("section", "workload", "program", "seed")
+CORES = os.cpu_count() or 1
+LONGEST = 600  # seconds, for what has no time box
+_LIBRARIES = ("specc", "pymc", "nutpie", "arviz", "stanli", "numpyro", "jax", "bambi", "pyro-ppl", "torch")
+
+
+class OutOfTime(Exception):
+    """The minutes given to this run are spent."""
+
+
+def read_results(path: Path) -> dict[tuple[Any, ...], Row]:
+    """A later row replaces an earlier one with the same key."""
+    rows = map(json.loads, path.read_bytes().splitlines() if path.exists() else [])
+    return {tuple(row[part] for part in KEY): row for row in rows}
+
+
+def machine() -> Row:
+    versions = {"Python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError, IndexError):
+        processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    memory = f"{psutil.virtual_memory().total / 2**30:.0f} GiB"
+    return {"versions": versions, "hardware": f"{processor}, {CORES} cores, {memory}, {platform.system()}"}
+
+
+@dataclass
+class Bench:
+    folder: Path
+    cases: Path | None = None
+    only: Sequence[str] = ()
+    programs: Sequence[str] = ()  # families, such as specc or stanli; none means all
+    redo: Sequence[str] = ()
+    seeds: int = 3
+    slow_seeds: int = 1
+    time_box: float = 20
+    scale: float = 1  # of rows and draws
+    warm_only: bool = False
+    deadline: float = math.inf
+    section: str = ""
+    rows: dict[tuple[Any, ...], Row] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        earlier = read_results(self.folder / RESULTS)
+        self.rows = {key: row for key, row in earlier.items() if self._stands(row)}
+
+    def _stands(self, row: Row) -> bool:
+        again = row["program"].split()[0] in self.redo or row.get("status") in self.redo
+        return not again and row["scale"] == self.scale
+
+    def scaled(self, count: int) -> int:
+        return max(1, round(count * self.scale))
+
+    def wants(self, workload: str) -> bool:
+        return workload in (self.only or [workload])
+
+    def runs(self, family: str) -> bool:
+        return family in (self.programs or [family])
+
+    def has(self, *libraries: str, needed_for: str) -> bool:
+        if missing := [library for library in libraries if find_spec(library) is None]:
+            print(f"skipped {needed_for}: {', '.join(missing)} is not installed", flush=True)
+        return not missing
+
+    def of(self, workload: str) -> list[Row]:
+        return [row for key, row in self.rows.items() if key[:2] == (self.section, workload)]
+
+    def lacks(self, workload: str, program: str, seed: int) -> bool:
+        return self.runs(program.split()[0]) and (self.section, workload, program, seed) not in self.rows
+
+    def check_clock(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+
+    def add(self, workload: str, program: str, seed: int, figures: Row) -> None:
+        key = (self.section, workload, program, seed)
+        self.rows[key] = dict(zip(KEY, key, strict=True))
+        self.amend(self.rows[key], scale=self.scale, **figures)
+        shown = [
+            f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+            for name, value in figures.items()
+            if value and isinstance(value, float | str)
+        ]
+        print(
+            f"{workload}, {program}, seed {seed}:",
+            *shown,
+            *figures.get("misses", [])[:1],
+            sep="  ",
+            flush=True,
+        )
+
+    def amend(self, row: Row, **figures: Any) -> None:
+        row |= figures
+        with (self.folder / RESULTS).open("a", encoding="utf-8") as file:
+            print(json.dumps(row), file=file)
+
+    def measure(
+        self, workload: str, program: str, seed: int, figures: Callable[[], Row], limit: float
+    ) -> None:
+        """Adds the row, unless it is there. `limit` is the one after which `figures` gives up."""
+        if self.warm_only or not self.lacks(workload, program, seed):
+            return
+        self.check_clock()
+        try:
+            row = {"status": "done"} | figures()
+        except Stopped:
+            row = {"status": "stopped", "whole": float(limit)}
+        except Failed as error:
+            row = {"status": "failed", "error": str(error)}
+        self.add(workload, program, seed, row)
+
+    def warm(self, name: str, fill_caches: Callable[[], object]) -> None:
+        """Does it once for this folder. What goes wrong will show again in the timed run."""
+        mark = self.folder / "cache" / f"{name}-{self.scale:g}.warm"
+        if not mark.exists():
+            self.check_clock()
+            with suppress(Stopped, Failed):
+                fill_caches()
+                mark.parent.mkdir(exist_ok=True)
+                mark.touch()
+
+    @property
+    def specc_cache(self) -> Path:
+        return self.folder / "cache" / "specc"
+
+    def specc(self, *arguments: object, cache: Path | None = None, memory: bool = False) -> Timing:
+        """The installed command. Status 3 is a fit that failed its diagnostics, which its row records."""
+        command = shutil.which("specc", path=sysconfig.get_path("scripts")) or "specc"
+        environment = {"SPECC_CACHE_DIR": str(cache or self.specc_cache)}
+        return timed([command, *arguments], environment, LONGEST, memory=memory, statuses=(0, 3))
+
+    def warm_specc(self, *arguments: object, memory: bool = False) -> Timing:
+        """A run that added to the cache was not warm, so it is repeated."""
+        before = files_in(self.specc_cache)
+        timing = self.specc(*arguments, memory=memory)
+        return self.specc(*arguments, memory=memory) if files_in(self.specc_cache) - before else timing
+
+    def peer_environment(self, *, parallel_chains: bool = True) -> dict[str, str]:
+        cache = self.folder / "cache"
+        # Where the chains fill the cores, threads within a chain only get in the way.
+        threads = (
+            {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"} if parallel_chains and CORES <= 4 else {}
+        )
+        return threads | {
+            "PYTENSOR_FLAGS": f"base_compiledir={(cache / 'pytensor').as_posix()}",
+            "JAX_COMPILATION_CACHE_DIR": str(cache / "jax"),
+            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        }
+
+    def task(self, *arguments: object, limit: float = LONGEST, memory: bool = False) -> Row:
+        """One of `benchmarks.peers.tasks`."""
+        command = [sys.executable, "-m", "benchmarks.peers.tasks", *arguments]
+        timing = timed(command, self.peer_environment(parallel_chains=False), limit, memory=memory)
+        return whole(timing) | json.loads(timing.output.splitlines()[-1])
+
+
+def whole(timing: Timing) -> Row:
+    return {"whole": timing.seconds, "peak_gb": timing.peak_gb}
+
+
+def files_in(folder: Path) -> set[Path]:
+    return {path for path in folder.rglob("*") if path.is_file()}

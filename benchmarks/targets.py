@@ -1,0 +1,218 @@
+"""Each target beside its figure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean, median
+from typing import NamedTuple
+
+from benchmarks.bench import Row
+from benchmarks.fits import COLLAPSING, UNCOLLAPSED
+from benchmarks.standings import Standing, fastest, is_specc, standings
+
+SLOW_PEER = 10  # seconds
+LARGE_TITLES = {
+    "large_crossed": "1,000,000 rows, logistic with crossed groups",
+    "large_linear": "1,000,000 × 30, linear",
+    "large_bernoulli": "100,000 rows, 1,000 groups, Bernoulli",
+    "large_poisson": "100,000 rows, 1,000 groups, Poisson",
+}
+
+
+class Line(NamedTuple):
+    work: str
+    target: str
+    figure: str
+    verdict: str
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 99.5 else f"{value:.3g}" if abs(value) >= 10 else f"{value:#.2g}"
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """How many times faster specc is."""
+
+    value: float
+    remark: str = ""
+    bound: bool = False  # the peer was stopped, so the true ratio is larger
+    sound: bool = True  # specc's answer was right
+
+    def __str__(self) -> str:
+        return f"{'over ' if self.bound else ''}{number(self.value)}×"
+
+    def verdict(self, target: float) -> str:
+        if not self.sound:
+            return "no: specc's result fails its check"
+        return "yes" if self.value >= target else "not shown" if self.bound else "no"
+
+
+@dataclass(frozen=True)
+class Results:
+    rows: Sequence[Row]
+
+    def of(self, section: str, workload: str) -> list[Row]:
+        return [row for row in self.rows if (row["section"], row["workload"]) == (section, workload)]
+
+    def workloads(self, section: str) -> list[str]:
+        return sorted({row["workload"] for row in self.rows if row["section"] == section})
+
+    def figure(self, section: str, workload: str, name: str, *, ours: bool = True) -> float | None:
+        """The median over specc's runs, or over the peer's."""
+        rows = [row for row in self.of(section, workload) if is_specc(row["program"]) == ours]
+        values = [row[name] for row in rows if row.get(name) is not None]
+        return median(values) if values else None
+
+    def best_peer(self, section: str, workload: str, clock: str, family: str = "") -> Standing | None:
+        """If no peer matches the reference, the fastest of those that miss it."""
+        everyone = standings(self.of(section, workload), clock)
+        peers = [each for each in everyone if not is_specc(each.program) and each.program.startswith(family)]
+        return fastest(peers) or max(peers, key=lambda each: each.rate, default=None)
+
+    def lead(
+        self, section: str, workload: str, clock: str, ours: str = "specc", family: str = ""
+    ) -> Ratio | None:
+        """In ESS per second."""
+        specc = {each.program: each for each in standings(self.of(section, workload), clock)}.get(ours)
+        peer = self.best_peer(section, workload, clock, family)
+        if not specc or not peer or not peer.rate:
+            return None
+        remark = (
+            f"{number(specc.rate)} ESS/s; {peer.program} {'under ' if peer.bound else ''}{number(peer.rate)}"
+        )
+        return Ratio(specc.rate / peer.rate, remark, peer.bound, specc.matches)
+
+    def speed(self, section: str, workload: str, clock: str = "whole") -> Ratio | None:
+        """In seconds."""
+        ours, theirs = (self.figure(section, workload, clock, ours=side) for side in (True, False))
+        if not ours or not theirs:
+            return None
+        bound = any(row["status"] == "stopped" for row in self.of(section, workload))
+        return Ratio(theirs / ours, f"{number(ours)} s against {number(theirs)} s", bound)
+
+
+def _at_least(work: str, target: float, against: str, ratio: Ratio | None) -> Iterator[Line]:
+    if ratio:
+        yield Line(work, f"{target:g}× {against}", f"{ratio} ({ratio.remark})", ratio.verdict(target))
+
+
+def _at_most(work: str, target: float, unit: str, value: float | None, remark: str = "") -> Iterator[Line]:
+    if value is not None:
+        verdict = "yes" if value <= target else "no"
+        yield Line(work, f"at most {target:g}{unit}", f"{number(value)}{unit}{remark}", verdict)
+
+
+def _attendance(results: Results) -> Iterator[Line]:
+    for work, target, against, workload, clock, ours, family in (
+        ("whole run, warm", 3, "the fastest peer", "attendance", "whole", "specc", ""),
+        ("whole run, empty cache", 1.5, "the fastest peer", "attendance", "whole", "specc empty cache", ""),
+        ("sampling alone", 10, "stanli", "attendance", "sample", "specc", "stanli"),
+        ("on Pyro, whole run, warm", 20, "Pyro's NUTS", "attendance_pyro", "whole", "specc", ""),
+    ):
+        ratio = results.lead("attendance", workload, clock, ours, family)
+        yield from _at_least(f"attendance, {work}", target, against, ratio)
+    for workload, work in (("edited_prior", "after editing a prior"), ("other_data", "on another data file")):
+        if (files := results.figure("attendance", workload, "new_files")) is not None:
+            seconds = results.figure("attendance", workload, "whole") or 0
+            figure = f"{files:.0f} new files in the cache; {number(seconds)} s"
+            yield Line(f"attendance, {work}", "compiles nothing", figure, "no" if files else "yes")
+
+
+def _each_case(work: str, target: float, against: str, ratios: dict[str, Ratio]) -> Iterator[Line]:
+    if ratios:
+        short = {name: ratio for name, ratio in ratios.items() if ratio.verdict(target) != "yes"}
+        names = ", ".join(
+            f"{name} ({ratio if ratio.sound else 'fails its check'})" for name, ratio in short.items()
+        )
+        figure = f"{len(ratios) - len(short)} of {len(ratios)} do" + (f"; not {names}" if short else "")
+        unproven = all(ratio.verdict(target) == "not shown" for ratio in short.values())
+        yield Line(
+            work,
+            f"each {target:g}× {against}",
+            figure,
+            "yes" if not short else "not shown" if unproven else "no",
+        )
+
+
+def _cases(results: Results) -> Iterator[Line]:
+    def leads(clock: str, family: str = "") -> dict[str, Ratio]:
+        found = {
+            name: results.lead("cases", name, clock, family=family) for name in results.workloads("cases")
+        }
+        failed = Ratio(0, sound=False)
+        broken = [row["workload"] for row in results.rows if row["section"] == "cases" and _is_broken(row)]
+        return {name: ratio for name, ratio in found.items() if ratio} | dict.fromkeys(broken, failed)
+
+    sampling = leads("sample")
+    if ratios := [ratio for ratio in sampling.values() if ratio.value]:
+        mean = geometric_mean(ratio.value for ratio in ratios)
+        overall = Ratio(mean, f"{len(ratios)} cases", any(ratio.bound for ratio in ratios))
+        yield from _at_least("cases, sampling alone, geometric mean", 4, "the fastest peer", overall)
+    yield from _each_case("cases, sampling alone", 1, "the fastest peer", sampling)
+    yield from _each_case("cases, whole run", 2, "PyMC with nutpie", leads("whole", "pymc"))
+    best = {name: results.best_peer("cases", name, "whole") for name in results.workloads("cases")}
+    slow = [name for name, peer in best.items() if peer and peer.seconds > SLOW_PEER]
+    ratios_of_slow = {name: ratio for name, ratio in leads("whole").items() if name in slow}
+    yield from _each_case(
+        f"cases whose fastest peer needs over {SLOW_PEER} s", 2, "that peer", ratios_of_slow
+    )
+
+
+def _is_broken(row: Row) -> bool:
+    return is_specc(row["program"]) and row["status"] != "done"
+
+
+def _large(results: Results) -> Iterator[Line]:
+    for name, title in LARGE_TITLES.items():
+        for clock, part in (("whole", "whole run"), ("sample", "sampling alone")):
+            ratio = results.lead("large", name, clock)
+            yield from _at_least(
+                f"{title}, {part}", 50 if name in COLLAPSING else 3, "the fastest peer", ratio
+            )
+        if name in COLLAPSING:
+            yield from _at_most(f"{title}, memory", 1.5, " GB", results.figure("large", name, "peak_gb"))
+        one, ten = (results.figure("large", f"{name}_x{times}", "gradient") for times in (1, 10))
+        if name in UNCOLLAPSED and one and ten:
+            remark = f" ({number(1e3 * one)} ms, then {number(1e3 * ten)} ms)"
+            yield from _at_most(f"{title}, a gradient at ten times the rows", 12, "×", ten / one, remark)
+
+
+def _start_up(results: Results) -> Iterator[Line]:
+    pandas = results.figure("start-up", "pandas", "whole", ours=False)
+    for name, work, target in (
+        ("eight_schools", "eight schools, whole run", 4),
+        ("help", "`--help`", 2),
+        ("check", "`check` on attendance", 2),
+        ("graph", "`graph` on attendance", 2),
+    ):
+        if pandas and (ours := results.figure("start-up", name, "whole")):
+            remark = f" ({number(ours)} s against {number(pandas)} s)"
+            yield from _at_most(f"{work}, against `import pandas`", target, "×", ours / pandas, remark)
+
+
+def _workflow(results: Results) -> Iterator[Line]:
+    for name, work in (("predict", "`predict`"), ("loo", "LOO")):
+        work = f"{work}, 100,000 rows × 4,000 draws"
+        yield from _at_least(work, 3, "PyMC with ArviZ", results.speed("predict", name))
+        theirs = results.figure("predict", name, "peak_gb", ours=False)
+        remark = f" (PyMC with ArviZ: {number(theirs)} GB)" if theirs else ""
+        yield from _at_most(f"{work}, memory", 1, " GB", results.figure("predict", name, "peak_gb"), remark)
+    yield from _at_least(
+        "ten-degree sweep on Pyro", 1, "Pyro's NUTS at degree 4", results.speed("poly", "sweep")
+    )
+    for clock, part in (("sample", "fitting alone"), ("whole", "whole run")):
+        yield from _at_least(
+            f"SVI at degree 10, {part}", 5, "5,000 Adam steps", results.speed("poly", "svi", clock)
+        )
+    ours, theirs = (results.figure("poly", "svi", "elbo", ours=side) for side in (True, False))
+    if ours and theirs:
+        figure = f"{ours:,.2f} against {theirs:,.2f}"
+        yield Line("SVI at degree 10, ELBO", "above that of Adam", figure, "yes" if ours > theirs else "no")
+    loop = "a loop over `pm.sample` (extrapolated)"
+    yield from _at_least("200 calibration fits", 10, loop, results.speed("calibration", "calibration"))
+
+
+def lines(results: Results) -> list[Line]:
+    return [line for part in (_attendance, _cases, _large, _start_up, _workflow) for line in part(results)]

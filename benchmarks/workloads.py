@@ -1,0 +1,151 @@
+"""What is fitted: a spec with its tables, and what its posterior is checked against."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow
+import pyarrow.csv
+from scipy.special import expit
+
+import specc
+from benchmarks.bench import Bench, Row
+from benchmarks.processes import ROOT
+from benchmarks.reference import Estimate, posterior_misses, read_reference
+from specc.analysis.summary import element_names
+from specc.executor.statistics import convergence
+from specc.spec import read_spec
+
+SPECS = ROOT / "specs"
+CHAINS = 4
+_KEPT_ESTIMATES = 30  # of each prior, for comparing programs where there is no reference
+_TRUTH_SDS = 5
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    spec: Path
+    draws: int
+    program: str | None  # the name of the peers' programs
+    truth: dict[str, float] = field(default_factory=dict)  # values that the data were simulated from
+
+    @cached_property
+    def tables(self) -> dict[str, str]:
+        spec = read_spec(self.spec)
+        return {name: str(spec.folder / table.file) for name, table in spec.tables.items() if table.file}
+
+    @cached_property
+    def elements(self) -> dict[str, list[str]]:
+        """The names in a summary of each prior that the user wrote."""
+        lowered = specc.load(self.spec).lowered
+        variables, names = lowered.model.variables(), [prior.name for prior in lowered.spec.priors]
+        return {name: element_names(name, variables[name].dims) for name in names}
+
+    def judge(self, draws: Any) -> Row:
+        """The smallest bulk ESS of these draws, and their faults or else what is needed to find them."""
+        found, kept, ess = dict[str, Estimate](), dict[str, Estimate](), list[float]()
+        for name, elements in self.elements.items():
+            values = np.asarray(draws[name], dtype=float)
+            values = values.reshape(*values.shape[:2], len(elements))
+            figures, mean, sd = convergence(values), values.mean(axis=(0, 1)), values.std(axis=(0, 1), ddof=1)
+            # The diagonal of a correlation matrix varies by rounding alone.
+            varies = ~(sd <= 1e-12 * abs(mean))
+            ess += np.nan_to_num(figures["ess_bulk"][varies]).tolist()
+            estimates = map(Estimate, mean.tolist(), sd.tolist(), figures["mcse_mean"].tolist())
+            found |= dict(zip(elements, estimates, strict=True))
+            kept |= {each: found[each] for each in np.array(elements)[varies][:_KEPT_ESTIMATES].tolist()}
+        row = {"ess": min(ess, default=0.0)}
+        if (reference := self.spec.with_suffix(".ref.csv")).exists():
+            return row | {"misses": posterior_misses(found, read_reference(reference))}
+        far = [
+            name
+            for name, value in self.truth.items()
+            if abs(found[name].mean - value) > _TRUTH_SDS * found[name].sd
+        ]
+        return row | {"estimates": kept, "misses": [f"{name} is far from its true value" for name in far]}
+
+
+def cases(bench: Bench) -> list[Workload]:
+    specs = sorted((bench.cases or SPECS).glob("*.yaml"))
+    return [case(bench, spec.stem) for spec in specs]
+
+
+def case(bench: Bench, name: str, draws: int = 1_000) -> Workload:
+    if bench.cases and (spec := bench.cases / f"{name}.yaml").exists():
+        return Workload(name, spec, bench.scaled(draws), name)
+    # Other examples share a case's name, but not its model.
+    program = name if name in ("attendance", "poly") else None
+    return Workload(name, SPECS / f"{name}.yaml", bench.scaled(draws), program)
+
+
+@dataclass(frozen=True)
+class Design:
+    """A regression to simulate. `groups` gives each factor's size, and the name of its effects."""
+
+    rows: int
+    predictors: int
+    likelihood: str
+    groups: dict[str, tuple[int, str]] = field(default_factory=dict)
+    binary: bool = False
+
+    def spec(self, table: str) -> dict[str, Any]:
+        priors = {"intercept": "Normal(0, 2)", "b[term]": "Normal(0, 1)"}
+        eta = "intercept + sum(X * b, term)"
+        for group, (_, effect) in self.groups.items():
+            priors |= {f"sd_{group}": "HalfNormal(1)", f"{effect}[{group}]": f"Normal(0, sd_{group})"}
+            eta += f" + {effect}[{group}]"
+        return {
+            "data": {"rows": {"file": table, "columns": {"X[term]": 'columns("x*")'}}},
+            "priors": priors | ({"sigma": "HalfNormal(2)"} if self.likelihood == NORMAL else {}),
+            "likelihoods": {"y": self.likelihood.format(eta)},
+        }
+
+    @property
+    def slopes(self) -> np.ndarray:
+        return np.linspace(-0.4, 0.5, self.predictors)
+
+    def table(self, rows: int) -> pyarrow.Table:
+        rng, shape = np.random.default_rng(1), (self.predictors, rows)
+        X = rng.integers(2, size=shape) if self.binary else rng.normal(size=shape).round(4)
+        columns, eta = {f"x{k}": x for k, x in enumerate(X, 1)}, _INTERCEPT + self.slopes @ X
+        for group, (size, _) in self.groups.items():
+            columns[group] = rng.integers(size, size=rows)
+            eta += rng.normal(0, 0.5, size)[columns[group]]
+        outcomes = {
+            NORMAL: lambda: rng.normal(eta).round(4),
+            BERNOULLI: lambda: rng.binomial(1, expit(eta)),
+            POISSON: lambda: rng.poisson(np.exp(eta)),
+        }
+        return pyarrow.table(columns | {"y": outcomes[self.likelihood]()})
+
+
+NORMAL, BERNOULLI, POISSON = "Normal({}, sigma)", "Bernoulli(logit={})", "Poisson(log={})"
+_INTERCEPT = 0.3
+DESIGNS = {
+    "large_crossed": Design(
+        10**6, 2, BERNOULLI, {"shop": (50, "u_shop"), "week": (20, "u_week")}, binary=True
+    ),
+    "large_linear": Design(10**6, 30, NORMAL),
+    "large_bernoulli": Design(10**5, 3, BERNOULLI, {"group": (1_000, "u")}),
+    "large_poisson": Design(10**5, 3, POISSON, {"group": (1_000, "u")}),
+    "scored": Design(10**5, 5, NORMAL),
+}
+
+
+def simulated(bench: Bench, name: str, times: int = 1) -> Workload:
+    """Writes the design's table and spec into the benchmark's folder, unless they are there."""
+    design = DESIGNS[name]
+    rows = bench.scaled(design.rows * times)
+    spec = bench.folder / "data" / f"{name}_{rows}.yaml"
+    if not spec.exists():
+        spec.parent.mkdir(exist_ok=True)
+        pyarrow.csv.write_csv(design.table(rows), spec.with_suffix(".csv"))
+        spec.write_text(json.dumps({"name": name} | design.spec(f"{spec.stem}.csv"), indent=2))
+    truth = {"intercept": _INTERCEPT} | {f"b[x{k}]": slope for k, slope in enumerate(design.slopes, 1)}
+    return Workload(name, spec, bench.scaled(1_000), name, truth)
