@@ -62,7 +62,7 @@ class Calibration:
 
         result, count = self.result, len(self.result.simulations)
         worst = {each.worst for each in result.findings}
-        urgency = np.lexsort([result.extremities, [name not in worst for name in result.elements]])
+        urgency = np.lexsort([result.extremities, np.array([name not in worst for name in result.elements])])
         curves = [
             (result.elements[place], result.test.cumulative(result.values[:, place]) / count)
             for place in np.sort(urgency[:_MOST_PANELS])

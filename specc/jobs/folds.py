@@ -41,7 +41,8 @@ def make_folds(models: Sequence[Lowered], count: int | None, group: str | None) 
     if available < 2:
         raise SpecError(f"k-fold needs at least two {what}, but there is one", help="compare `--by evidence`")
     count = min(FOLDS, available) if count is None else count
-    if not 2 <= count <= (most := min(available, MOST_FOLDS)):
+    most = min(available, MOST_FOLDS)
+    if not 2 <= count <= most:
         message = f"the {available:,} {what} can go into 2 to {most:,} folds, not {count:,}"
         raise SpecError(message, help=f"try --folds {min(FOLDS, available)}")
     return Folds(count, units, group)

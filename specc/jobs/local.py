@@ -26,9 +26,7 @@ def on_this_machine(
     work: Work, numbers: list[int], seed: int, cores: int | None
 ) -> Generator[tuple[int, Outcome], None, None]:
     """Each piece as it is finished. The first is done alone, so that only one process compiles."""
-    cores = cores or os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
+    cores = min(cores or available_cores(), available_cores())
     processes = max(1, min(cores, len(numbers) // _PIECES_FOR_A_PROCESS))
     share, compiled = cores // processes, Event()
     waiting: SimpleQueue[int] = SimpleQueue()
@@ -48,6 +46,10 @@ def on_this_machine(
         for _ in numbers[1:]:
             number, outcome = _next(waiting, reports)
             yield number, work.attempt(number, seed, share) if outcome is None else outcome
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _next(waiting: SimpleQueue[int], reports: SimpleQueue[Report]) -> Report:

@@ -1,0 +1,95 @@
+import os
+import socket
+import sys
+from dataclasses import replace
+
+import pytest
+
+from specc import SpecError
+from specc.jobs import store
+from specc.jobs.job import Job, run_job
+from specc.jobs.local import available_cores
+from specc.jobs.work import Failure
+from tests.jobs.toys import Numbers, Shared
+
+
+def values(work, **job):
+    with run_job(work, Job(**{"cores": 1} | job), "testing") as finished:
+        outcomes = [finished[number] for number in range(len(work))]
+    return [each if isinstance(each, Failure) else each["value"].item() for each in outcomes], finished.seed
+
+
+def take_done(folder):
+    """The pieces that were begun since the last call."""
+    marks = list(folder.glob("*-by-*"))
+    for mark in marks:
+        mark.unlink()
+    return sorted(int(mark.name.partition("-")[0]) for mark in marks)
+
+
+def interrupt(work, folder, at, **job):
+    (stop := folder / f"stop-{at}").touch()
+    with pytest.raises(KeyboardInterrupt):
+        values(work, **job)
+    stop.unlink()
+    take_done(folder)
+
+
+@pytest.mark.skipif(available_cores() < 2, reason="needs two cores")
+@pytest.mark.parametrize("others_die", [False, True])
+def test_other_processes_give_the_same_values_even_if_they_die(tmp_path, others_die):
+    work = Shared(8, str(tmp_path), first=os.getpid(), others_die=others_die)
+    assert values(work, seed=5, cores=2) == values(Numbers(8, str(tmp_path)), seed=5)
+    assert len({path.name.partition("-by-")[2] for path in tmp_path.glob("*-by-*")}) == 2 - others_die
+
+
+def test_a_failure_costs_only_its_own_piece(tmp_path):
+    found, _ = values(Numbers(3, str(tmp_path), bad=1), seed=1)
+    assert found[::2] == values(Numbers(3, str(tmp_path)), seed=1)[0][::2]
+    assert (found[1].message, found[1].mistake) == ("this piece is bad", True)
+
+
+def test_an_interrupted_job_resumes_with_the_seed_that_it_drew(tmp_path, own_store):
+    work = Numbers(6, str(tmp_path))
+    interrupt(work, tmp_path, 4)
+    (damaged,) = own_store.glob("*/*-1.npz")
+    damaged.write_bytes(damaged.read_bytes()[:-30])
+    found, seed = values(work)
+    assert take_done(tmp_path) == [1, 4, 5]
+    assert values(work, seed=seed)[0] == found
+    assert not list(own_store.glob("*/*"))
+    assert values(work)[1] != seed
+
+
+@pytest.mark.parametrize("change", ["work", "seed", "library", "code"])
+def test_pieces_of_another_job_are_never_reused(tmp_path, monkeypatch, change):
+    work = Numbers(3, str(tmp_path))
+    interrupt(work, tmp_path, 2, seed=1)
+    if change == "library":
+        monkeypatch.setattr(store, "versions", lambda backend: {"numpy": "99"})
+    if change == "code":
+        monkeypatch.setattr(store, "_own_code", lambda: "other")
+    values(replace(work, bad=7) if change == "work" else work, seed=1 + (change == "seed"))
+    assert take_done(tmp_path) == [0, 1, 2]
+
+
+def test_the_same_job_may_run_twice_at_once(tmp_path):
+    work = Numbers(2, str(tmp_path))
+    with run_job(work, Job(cores=1), "testing") as outer:
+        assert values(work)[1] != outer.seed
+        assert "value" in outer[1]
+
+
+def test_without_dask_the_error_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(SpecError, match=r"pip install .*\[cluster\]"):
+        values(Numbers(1, str(tmp_path)), scheduler="tcp://127.0.0.1:0")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "nonsense://127.0.0.1:{}", "127.0.0.1:port", " "])
+def test_a_scheduler_that_is_not_there_is_named(tmp_path, address):
+    pytest.importorskip("distributed")
+    with socket.socket() as deaf, pytest.raises(SpecError, match="scheduler"):
+        deaf.bind(("127.0.0.1", 0))
+        values(Numbers(1, str(tmp_path)), scheduler=address.format(deaf.getsockname()[1]))
