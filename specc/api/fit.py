@@ -134,6 +134,12 @@ class Fit:
         warn_of(found.warnings)
         return found
 
+    def report(self, path: str | os.PathLike[str] = "report.html", *, seed: int | None = None) -> Path:
+        """Writes the fit and its checks as one HTML file that needs no network, and returns its path."""
+        from specc.api.report import report_fit
+
+        return report_fit(self, path, seed)[0]
+
     def save(
         self, folder: str | os.PathLike[str] | None = None, *, force: bool = False, plots: bool | None = None
     ) -> Path:

@@ -25,6 +25,7 @@ from specc.spec import Spec, read_spec
 if TYPE_CHECKING:
     import graphviz
 
+    from specc.analysis.agreement import Agreement
     from specc.api.calibration import Calibration
     from specc.api.fit import Fit
     from specc.api.simulation import Simulation
@@ -101,6 +102,14 @@ class Model:
             return -math.inf
         density = float(_backend(chosen).log_density(model, point))
         return -math.inf if math.isnan(density) else density
+
+    def check_backends(self, *, seed: int | None = None) -> Agreement:
+        """Whether PyMC, Pyro and NumPy agree on this model: `.ok`, `.verdict` and the `.differences`."""
+        from specc.analysis.agreement import check_backends
+        from specc.api.comparison import checked_seed
+
+        with shown_progress() as progress:
+            return check_backends(self.lowered.model, checked_seed(seed) or 0, progress)
 
     def fit(self, *, sweep: Any = None, scheduler: str | None = None, **flags: Any) -> Any:
         """Fits the model. Keywords are the flags of `specc run`, as in `target_accept=0.9`, `keep=["mu"]`.

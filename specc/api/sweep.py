@@ -73,6 +73,15 @@ class Sweep(Mapping[str, Fit]):
 
         return pandas.DataFrame(map(member_row, self.members)).set_index("model")
 
+    def report(
+        self, path: str | os.PathLike[str] = "report.html", *, by: str | None = None, seed: int | None = None
+    ) -> Path:
+        """Writes one HTML file that ranks the members `by` a criterion, and shows the best in full."""
+        from specc.api.comparison import Entrants
+        from specc.api.report import report_sweep
+
+        return report_sweep(Entrants.of(self), path, by, seed)[0]
+
     def save(
         self, folder: str | os.PathLike[str] | None = None, *, force: bool = False, plots: bool | None = None
     ) -> Path:

@@ -31,6 +31,7 @@ COMMANDS = (
     "predict",
     "evidence",
     "compare",
+    "report",
     "calibrate",
     "schema",
 )

@@ -1,0 +1,82 @@
+"""A few elements that stand for a model with many, and their draws from the prior and the posterior."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from specc import catalog
+from specc.analysis.fitted import Fitted
+from specc.analysis.predictive import Realisation
+from specc.analysis.simulate import free_priors
+from specc.analysis.summary import Summary
+from specc.ir.dims import size_of
+from specc.ir.traverse import params_in
+
+_PRIOR_DRAWS = 4_000
+
+
+@dataclass(frozen=True)
+class Element:
+    variable: str
+    place: int  # within the variable, in row-major order
+    name: str
+
+    def draws(self, fitted: Fitted) -> np.ndarray:
+        """As (chain, draw)."""
+        values = fitted.values(self.variable)
+        return values[(..., *np.unravel_index(self.place, values.shape[2:]))]
+
+
+def featured(summary: Summary, variables: Iterable[str], most: int, by: str | None = None) -> list[Element]:
+    """One element of each variable in turn, until there are `most`: the first ones, or the highest `by`."""
+    queues = [_varying(summary, name, by)[:most] for name in variables]
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*queues))
+    chosen = set(itertools.islice(filter(None, turns), most))
+    return [element for queue in queues for element in queue if element in chosen]
+
+
+def _varying(summary: Summary, name: str, by: str | None) -> list[Element]:
+    """Less the constant ones, and the repeats in a symmetric matrix."""
+    rows = np.array(summary.spans[name], dtype=int)
+    mean, sd = summary.columns["mean"][rows], summary.columns["sd"][rows]
+    _, first = np.unique(np.column_stack([mean, sd]), axis=0, return_index=True)
+    places = np.sort(first[sd[first] > 1e-12 * abs(mean[first])])
+    if by is not None:
+        places = places[np.argsort(-summary.columns[by][rows[places]], kind="stable")]
+    return [Element(name, place, summary.names[rows[place]]) for place in places.tolist()]
+
+
+def named_priors(fitted: Fitted) -> list[str]:
+    """Those that the spec names, in its order."""
+    names = {prior.name for prior in free_priors(fitted.lowered)} - fitted.lowered.hidden
+    return [name for name in fitted.stored if name in names]
+
+
+def undrawable_priors(fitted: Fitted) -> set[str]:
+    """Improper priors, those written as a `LogDensity`, and all that rest on one."""
+    found: set[str] = set()
+    for prior in fitted.model.priors:
+        if not catalog.entry_of(prior.dist).can_draw(prior.dist) or found & params_in(
+            *prior.dist.expressions()
+        ):
+            found.add(prior.name)
+    return found
+
+
+def prior_draws(fitted: Fitted, elements: list[Element], seed: int) -> list[np.ndarray]:
+    source, nodes = Realisation(fitted.lowered, {}, _PRIOR_DRAWS, seed), fitted.model.priors
+    params, found = {prior.name: prior.param for prior in nodes}, []
+    for element in elements:
+        param = params[element.variable]
+        if param.dims:
+            label, within = divmod(element.place, size_of(param.dims[1:]))
+            found.append(
+                source.param_at(param, param.dims[0], np.array([label])).reshape(_PRIOR_DRAWS, -1)[:, within]
+            )
+        else:
+            found.append(source.whole(param))
+    return found

@@ -1,0 +1,103 @@
+"""LOO in seconds however long the table is, and the rows that weigh most on a fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from specc.analysis.fitted import Fitted
+from specc.analysis.loo import Elpd, loo
+from specc.analysis.outcomes import Scored, rows_of, scored_tables
+from specc.analysis.pointwise import by_row
+from specc.evaluate.expressions import constant
+from specc.ir.model import Likelihood
+
+MOST_ROWS = 20_000
+_CLOSE_ROWS = 5_000  # of a longer table; no likelihood that is joint over its rows has more
+_SCREENING_DRAWS = 64
+
+
+@dataclass(frozen=True)
+class Influential:
+    table: str
+    label: str
+    recorded: str
+    pareto_k: float
+    elpd: float
+
+
+def screened_loo(fitted: Fitted) -> Elpd:
+    """`loo`, but in a long table only of the rows whose log likelihood varies most.
+
+    Leaving out any other row hardly moves the posterior, so its score is the mean of its log likelihood less
+    half the variance, over a few draws. Its Pareto k is NaN.
+    """
+    tables = scored_tables(fitted.lowered)
+    if fitted.count < _SCREENING_DRAWS or all(len(table.rows) <= MOST_ROWS for table in tables):
+        return loo(fitted)
+    few = _thinned(fitted)
+    moments = [
+        by_row(few, table, lambda x: np.column_stack([x.mean(1), x.var(1, ddof=1)])) for table in tables
+    ]
+    chosen = [_most_variable(each[:, 1]) for each in moments]
+    close = loo(_on_rows(fitted, tables, chosen))
+    (mean, variance), is_close = np.concatenate(moments).T, np.concatenate(chosen)
+    pointwise, pareto_k = mean - variance / 2, np.full(len(mean), np.nan)
+    pointwise[is_close], pareto_k[is_close] = close.pointwise, close.pareto_k
+    note = (
+        f"only the {is_close.sum():,} rows that weigh most on the fit were left out by importance sampling; "
+        f"the other {(~is_close).sum():,} are scored by a second-order approximation"
+    )
+    return replace(
+        close,
+        pointwise=pointwise,
+        pareto_k=pareto_k,
+        p=close.p + float(variance[~is_close].sum()),
+        rows={table.table: table.dim.labels[table.rows] for table in tables},
+        notes=(*close.notes, note),
+    )
+
+
+def influential_rows(fitted: Fitted, found: Elpd, most: int = 10) -> list[Influential]:
+    """Those with the highest Pareto k."""
+    assert found.pareto_k is not None
+    tables = scored_tables(fitted.lowered)
+    starts = np.cumsum([0, *(len(table.rows) for table in tables)])
+    rows = []
+    for place in np.argsort(-found.pareto_k, kind="stable")[:most]:
+        at = int(np.searchsorted(starts, place, side="right")) - 1
+        table = tables[at]
+        row = table.rows[place - starts[at]]
+        recorded = "; ".join(_recorded(each, row) for each in table.likelihoods if row in rows_of(each))
+        figures = float(found.pareto_k[place]), float(found.pointwise[place])
+        rows.append(Influential(table.table, str(table.dim.labels[row]), recorded, *figures))
+    return rows
+
+
+def _recorded(likelihood: Likelihood, row: int) -> str:
+    cells, categories = np.ravel(constant(likelihood.value)[row]), likelihood.categories
+    words = [f"{cell:.6g}" if categories is None else str(categories.labels[int(cell)]) for cell in cells]
+    return f"{likelihood.name} = {', '.join(words)}"
+
+
+def _thinned(fitted: Fitted) -> Fitted:
+    picks = np.linspace(0, fitted.count - 1, _SCREENING_DRAWS).astype(int)
+    draws = {name: values[None, picks] for name, values in fitted.draws.items()}
+    return replace(fitted, result=replace(fitted.result, draws=draws))
+
+
+def _most_variable(variance: np.ndarray) -> np.ndarray:
+    chosen = np.full(len(variance), len(variance) <= MOST_ROWS)
+    chosen[np.argsort(variance)[-_CLOSE_ROWS:]] = True
+    return chosen
+
+
+def _on_rows(fitted: Fitted, tables: list[Scored], chosen: list[np.ndarray]) -> Fitted:
+    likelihoods = tuple(
+        replace(each, rows=np.intersect1d(rows_of(each), table.rows[mask]))
+        for table, mask in zip(tables, chosen, strict=True)
+        for each in table.likelihoods
+    )
+    lowered = replace(fitted.lowered, model=replace(fitted.model, likelihoods=likelihoods))
+    return replace(fitted, lowered=lowered)

@@ -1,0 +1,122 @@
+"""Tables drawn from the posterior, beside the recorded one: what a predictive check looks at."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from specc import catalog
+from specc.analysis.fitted import Fitted
+from specc.analysis.predictive import Realisation, rows_of
+from specc.analysis.simulate_summary import Check, outcome_records
+from specc.analysis.summary import element_names
+from specc.errors import SpecError
+from specc.evaluate.expressions import Evaluator
+from specc.ir.dims import shape_of, size_of
+from specc.ir.model import Dist, Likelihood
+from specc.ir.nodes import Expr
+
+TABLES = 400
+_MOST_ROWS, _MOST_CELLS = 5_000, 25_000
+
+Kind = Literal["continuous", "counts", "binary", "categories", "censored"]
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates(Check):
+    """The draws are uncensored. The quantity in each row is known to lie from `lower` to `upper`."""
+
+    kind: Kind
+    lower: np.ndarray
+    upper: np.ndarray
+    is_weighted: bool
+
+    def statistics(self) -> list[dict[str, object]]:
+        """As `outcome_records` gives them. Those of a censored outcome are not on record."""
+        if self.kind == "censored":
+            return []
+        if self.kind == "binary":
+            return outcome_records(self)[1:]
+        has_zeros = self.kind != "categories" and (self.recorded == 0).sum() > (self.kind == "continuous")
+        zeros = outcome_records(replace(self, categories=np.array([0]))) if has_zeros else []
+        return outcome_records(self) + zeros
+
+    def ranks(self, rng: np.random.Generator) -> np.ndarray:
+        """The share of its draws below each row. Ties and censored ranges are broken at random."""
+        below, within = (self.draws < self.lower).mean(axis=0), (self.draws <= self.upper).mean(axis=0)
+        return rng.uniform(below, within)
+
+
+def replicates(fitted: Fitted, likelihood: Likelihood, seed: int) -> list[Replicates]:
+    """One for each column of the outcome. A long table is checked on a random sample of its rows."""
+    if not catalog.entry_of(likelihood.dist).can_draw(likelihood.dist):
+        raise SpecError("its distribution has no random draws, as with a `LogDensity`")
+    rows, is_weighted = _rows(likelihood, np.random.default_rng(seed))
+    picks = np.linspace(0, fitted.count - 1, TABLES).round().astype(int)
+    known = {name: values[picks] for name, values in fitted.draws.items()}
+    distinct, places = np.unique(rows, return_inverse=True)
+    drawn = Realisation(fitted.lowered, known, TABLES, seed).outcomes(likelihood, distinct)
+    drawn = drawn.reshape(TABLES, len(distinct), -1)[:, places]
+    recorded = _cells(likelihood.value, likelihood, rows)
+    lower, upper = _ranges(likelihood, rows, recorded)
+    found = []
+    for at, name in enumerate(element_names(likelihood.name, likelihood.dims[1:])):
+        kept = np.isfinite(recorded[:, at]) & np.isfinite(drawn[..., at]).all(axis=0)
+        if kept.any():
+            draws, (own, low, high) = drawn[:, kept, at], (x[kept, at] for x in (recorded, lower, upper))
+            kind = "censored" if (low < high).any() else _kind(likelihood, draws, own)
+            labels = likelihood.categories.labels if likelihood.categories else np.arange(2)
+            categories = labels if kind in ("binary", "categories") else None
+            size = len(rows_of(likelihood))
+            found.append(Replicates(name, draws, own, categories, size, kind, low, high, is_weighted))
+    if not found:
+        raise SpecError("the outcomes that the fit draws are not finite")
+    return found
+
+
+def _rows(likelihood: Likelihood, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+    """The rows to check, each about as often as its weight says, and whether weights differ."""
+    rows = rows_of(likelihood)
+    most = max(1, min(_MOST_ROWS, _MOST_CELLS // size_of(likelihood.dims[1:])))
+    weights = np.ones(len(rows))
+    if likelihood.weights is not None:
+        weights = _cells(likelihood.weights, likelihood, rows)[:, 0]
+    rows, weights = rows[weights > 0], weights[weights > 0]
+    if not len(rows):
+        raise SpecError("no row has a recorded value")
+    if np.ptp(weights) == 0:
+        return (rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))), False
+    marks = (np.arange(most) + 0.5) / most * weights.sum()
+    order = rng.permutation(len(rows))
+    return rows[order][np.searchsorted(weights[order].cumsum(), marks)], True
+
+
+def _cells(node: Expr, likelihood: Likelihood, rows: np.ndarray) -> np.ndarray:
+    """Data as (rows, columns of the outcome)."""
+    values = np.broadcast_to(Evaluator()(node, likelihood.dims)[0], shape_of(likelihood.dims))
+    return values[rows].reshape(len(rows), size_of(likelihood.dims[1:]))
+
+
+def _ranges(likelihood: Likelihood, rows: np.ndarray, recorded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    limits = _censoring(likelihood.dist)
+    if not all(node.is_data for node in limits.values()):
+        raise SpecError("its censoring depends on a parameter")
+    given = {name: _cells(node, likelihood, rows) for name, node in limits.items()}
+    upper = np.fmax(recorded, given.get("until", recorded))
+    return np.where(given.get("left", 0), -np.inf, recorded), np.where(given.get("right", 0), np.inf, upper)
+
+
+def _censoring(dist: Dist) -> dict[str, Expr]:
+    return (
+        dict(dist.args) if dist.family == "Censored" else next(filter(None, map(_censoring, dist.parts)), {})
+    )
+
+
+def _kind(likelihood: Likelihood, draws: np.ndarray, recorded: np.ndarray) -> Kind:
+    if likelihood.categories is not None:
+        return "binary" if likelihood.categories.size == 2 else "categories"
+    if not catalog.support(likelihood.dist).discrete:
+        return "continuous"
+    return "binary" if np.isin(draws, (0, 1)).all() and np.isin(recorded, (0, 1)).all() else "counts"

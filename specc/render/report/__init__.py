@@ -1,0 +1,1 @@
+"""`report.html`: a fit or a sweep in one page that needs no network and no script."""

@@ -1,0 +1,153 @@
+"""The sections that test the model: against the data, row by row, and under other priors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from specc.analysis.elements import featured, named_priors
+from specc.analysis.fitted import Fitted
+from specc.analysis.influence import influential_rows, screened_loo
+from specc.analysis.replicates import TABLES, Replicates, replicates
+from specc.analysis.sensitivity import THRESHOLD, sensitivity
+from specc.analysis.summary import Summary
+from specc.errors import SpeccError, SpecError, listing
+from specc.executor.pareto import RELIABLE_K
+from specc.render.report.outcome_plots import influence_plot, predictive_plot
+from specc.render.report.page import Block, Content, Finding, Picture, Table, Text, sentence
+from specc.render.text import counted
+
+_MOST_OUTCOMES = 8
+_MOST_SCALED, _MOST_ROWS = 200, 20
+
+
+def predictive(fitted: Fitted, seed: int) -> Content:
+    if not fitted.model.likelihoods:
+        raise SpecError("the model has no outcome to compare with")
+    found: list[Replicates] = []
+    reasons = []
+    for likelihood in fitted.model.likelihoods:
+        try:
+            found += replicates(fitted, likelihood, seed)
+        except SpeccError as error:
+            reasons.append(f"`{likelihood.name}` cannot be checked: {error.problems[0].message}")
+    if not found:
+        raise SpecError("; ".join(reasons))
+    statistics = [each.statistics() for each in found]
+    shown = zip(found[:_MOST_OUTCOMES], statistics, strict=False)
+    blocks = [block for each, records in shown for block in _outcome(each, records, seed)]
+    if others := listing(f"`{each.name}`" for each in found[_MOST_OUTCOMES:]):
+        reasons.append(f"there is no room for {others}")
+    if fitted.count == 1:
+        reasons.append("the fit is a single point, so the simulations leave out the parameters' uncertainty")
+    guide = (
+        f"The fitted model simulated the outcomes {TABLES} times. If it describes the data well, what was "
+        "recorded (black) looks like one more simulation (blue)."
+    )
+    asides = [Text(sentence(reason), "aside") for reason in reasons]
+    return Content(guide, blocks + asides, _misfit([record for own in statistics for record in own]))
+
+
+def _outcome(check: Replicates, records: list[dict[str, Any]], seed: int) -> Iterator[Block]:
+    picture, guide = predictive_plot(check, seed)
+    yield Text(f"`{check.name}`", "heading")
+    yield Picture(picture, f"Recorded and simulated values of {check.name}")
+    if check.is_weighted:
+        guide += " Rows count by their weights but are simulated once, so the bands are too wide."
+    elif len(check.recorded) < check.rows:
+        guide += f" The check uses {len(check.recorded):,} of the {check.rows:,} rows, taken at random."
+    yield Text(guide, "aside")
+    if records := records[:_MOST_ROWS]:
+        keys = ("recorded", "mean", "hdi_2.5%", "hdi_97.5%")
+        rows = [[each["variable"], *(_figure(each[key]) for key in keys)] for each in records]
+        marked = frozenset(at for at, each in enumerate(records) if _is_missed(each))
+        yield Table(["statistic", "recorded", "simulated", "95% from", "to"], rows, marked=marked)
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+
+
+def _is_missed(record: dict[str, Any]) -> bool:
+    return bool(record["recorded"] < record["hdi_2.5%"] or record["recorded"] > record["hdi_97.5%"])
+
+
+def _misfit(records: list[dict[str, Any]]) -> Finding | None:
+    if not records:
+        return None
+    if missed := [f"`{each['variable']}`" for each in records if _is_missed(each)]:
+        text = f"Outside the range of 95% of simulations: {listing(missed)}, of {counted(len(records), 'statistic')}."
+        return Finding("caution", text)
+    return Finding(
+        "ok", f"Simulations match the recorded data on {counted(len(records), 'summary statistic')}."
+    )
+
+
+def leave_one_out(fitted: Fitted) -> Content:
+    found = screened_loo(fitted)
+    assert found.pareto_k is not None
+    guide = (
+        "Leave-one-out cross-validation (LOO) asks how well each row would be predicted had it been left out. "
+        "Its total, elpd, is for comparing models of the same data: higher is better. Pareto k measures how "
+        f"much one row sways the fit; over {RELIABLE_K}, the row deserves a look and its score is unreliable."
+    )
+    totals = [f"{found.elpd:,.1f}", f"{found.se:,.1f}", f"{found.p:,.1f}", f"{len(found.pointwise):,}"]
+    worst = influential_rows(fitted, found)
+    rows = [
+        [each.table, each.label, each.recorded, f"{each.pareto_k:.2f}", f"{each.elpd:.2f}"] for each in worst
+    ]
+    marked = frozenset(at for at, each in enumerate(worst) if each.pareto_k > RELIABLE_K)
+    blocks: list[Block] = [
+        Table(["elpd", "standard error", "effective parameters", "rows"], [totals], left=0),
+        Picture(influence_plot(found.pareto_k, found.pointwise), "Pareto k and the score of each row"),
+        Text("The rows with the highest Pareto k", "heading"),
+        Table(["table", "row", "recorded", "Pareto k", "elpd"], rows, 3, marked),
+        *(Text(sentence(note), "aside") for note in found.notes),
+    ]
+    if doubts := [text for text in found.warnings if text != fitted.warning]:
+        return Content(guide, blocks, Finding("caution", " ".join(map(sentence, doubts))))
+    text = f"No single row sways the fit: the highest Pareto k is {worst[0].pareto_k:.2f}."
+    return Content(guide, blocks, Finding("ok", text))
+
+
+def prior_sensitivity(fitted: Fitted, summary: Summary) -> Content:
+    if fitted.count == 1:
+        raise SpecError("power-scaling reweights posterior draws, and the fit is a single point")
+    names = named_priors(fitted)
+    if not (elements := featured(summary, names, _MOST_SCALED)):
+        raise SpecError("no prior that the spec names varies from draw to draw")
+    found = sensitivity(fitted, np.stack([each.draws(fitted) for each in elements], axis=-1))
+    guide = (
+        "The priors, and then the likelihood, were made slightly stronger and weaker (power-scaling). Each figure "
+        f"is how far that moves an estimate. Under {THRESHOLD} for the priors, their exact choice matters little. "
+        "Above it, they either pull against the data, or the data say too little to overrule them."
+    )
+    order = np.argsort(-found.prior, kind="stable").tolist()
+    rows = [
+        [
+            elements[at].name,
+            found.diagnosis(at) or "",
+            f"{found.prior[at]:.3f}",
+            "" if found.likelihood is None else f"{found.likelihood[at]:.3f}",
+        ]
+        for at in order[:_MOST_ROWS]
+    ]
+    total = sum(len(summary.spans[name]) for name in names)
+    asides = [f"Scaled: the top-level priors {listing((f'`{name}`' for name in found.scaled), 12)}."]
+    if len(rows) < len(elements):
+        of_all = f", out of {total:,}" * (len(elements) == _MOST_SCALED < total)
+        asides.append(
+            f"These are the most sensitive of the {len(elements)} elements that were tried{of_all}."
+        )
+    if found.likelihood is None and fitted.model.likelihoods:
+        asides.append("The likelihood was not scaled: it is too large, or not finite at every draw.")
+    marked = frozenset(at for at, row in enumerate(rows) if row[1])
+    blocks = [
+        Table(["", "finding", "priors", "likelihood"], rows, 2, marked),
+        *(Text(x, "aside") for x in asides),
+    ]
+    if swayed := dict.fromkeys(f"`{elements[at].variable}`" for at in order if found.diagnosis(at)):
+        return Content(guide, blocks, Finding("caution", f"The choice of priors affects {listing(swayed)}."))
+    return Content(guide, blocks, Finding("ok", "Small changes to the priors hardly move the estimates."))

@@ -1,0 +1,137 @@
+"""What a report is made of, and its HTML. The template escapes every text but the equations' MathML."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import jinja2
+from markupsafe import Markup
+
+from specc.errors import SpeccError
+from specc.render.text import printable
+from specc.resources import TEMPLATES
+
+Status = Literal["ok", "caution", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    role: Literal["plain", "aside", "heading", "caution"] = "plain"
+
+
+@dataclass(frozen=True)
+class Picture:
+    content: bytes
+    description: str
+    type: str = "image/png"
+
+    @property
+    def address(self) -> str:
+        return f"data:{self.type};base64,{b64encode(self.content).decode()}"
+
+    @property
+    def width(self) -> int | None:
+        """In the page's pixels, of which an inch has 96 where a plot's has 120."""
+        return int.from_bytes(self.content[16:20]) * 96 // 120 if self.type == "image/png" else None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row of one cell runs across. The first `left` columns hold words, and the others numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left: int = 1
+    marked: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Math:
+    html: Markup
+
+
+@dataclass(frozen=True)
+class Folded:
+    title: str
+    blocks: Sequence[Block]
+
+
+Block = Text | Picture | Table | Code | Math | Folded
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Status
+    text: str
+
+
+@dataclass(frozen=True)
+class Content:
+    """`guide` says how to read the blocks. A finding is repeated under the verdict."""
+
+    guide: str = ""
+    blocks: Sequence[Block] = ()
+    finding: Finding | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    title: str
+    content: Content
+
+    @classmethod
+    def of(cls, key: str, title: str, build: Callable[[], Content]) -> Section:
+        """Where an analysis refuses the fit, the section gives its reason."""
+        try:
+            return cls(key, title, build())
+        except SpeccError as error:
+            reason = error.problems[0].message
+            return cls(key, title, Content(finding=Finding("skipped", f"Left out, because {reason}.")))
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    description: str
+    facts: str
+    verdict: Finding
+    details: Sequence[str]
+    sections: Sequence[Section] = field(repr=False)
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        return {each.key: each.content.finding for each in self.sections if each.content.finding}
+
+    def html(self) -> str:
+        environment = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(TEMPLATES / "report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        environment.filters.update(prose=_prose, line=printable, kind=lambda block: type(block).__name__)
+        return environment.get_template("page.html.j2").render(page=self)
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
+
+
+def _prose(text: str) -> Markup:
+    """Escaped, with each name between backticks set as code."""
+    parts = re.split("`([^`]+)`", printable(text, 5_000))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )

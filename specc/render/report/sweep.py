@@ -1,0 +1,141 @@
+"""The report of a sweep: its members side by side, and then the best one in full."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from specc.analysis.compare import Comparison, Score, compare, compare_with
+from specc.analysis.elements import Element, featured, named_priors
+from specc.analysis.fitted import Fitted
+from specc.analysis.influence import screened_loo
+from specc.analysis.summary import Summary, summarise
+from specc.errors import SpeccError, SpecError
+from specc.executor.progress import SILENT, Progress
+from specc.render.comparison import comparison_plot
+from specc.render.report.fit import Origin, fit_sections
+from specc.render.report.page import Block, Content, Finding, Page, Picture, Section, Table, Text, sentence
+from specc.render.report.parameter_plots import trend_plot
+from specc.render.text import counted
+
+_MOST_PANELS, _MOST_WARNINGS = 12, 10
+_CRITERIA = {
+    "loo": "how well it predicts rows that it has not seen (elpd, by leave-one-out cross-validation)",
+    "waic": "how well it predicts rows that it has not seen (elpd, by WAIC)",
+    "evidence": "how probable it made the data before seeing them (log evidence)",
+    "aic": "its best fit, with a penalty for each parameter (AIC)",
+    "bic": "its best fit, with a penalty for each parameter (BIC)",
+}
+
+
+def sweep_page(
+    fits: Mapping[str, Fitted],
+    missing: Sequence[str],
+    origin: Callable[[Fitted], Origin],
+    by: str,
+    seed: int,
+    progress: Progress = SILENT,
+) -> Page:
+    """`missing` has a sentence on each member that gave no fit."""
+    try:
+        comparison = _compared(fits, by, seed, progress)
+        best, ranking = comparison.ranks[0].model, _ranking(comparison)
+    except SpeccError as error:
+        best = next(iter(fits))
+        ranking = Content(finding=Finding("skipped", f"Left out, because {error.problems[0].message}."))
+    fitted = fits[best]
+    own = fit_sections(fitted, summarise(fitted), origin(fitted), seed, progress)
+    failed, size = [name for name, each in fits.items() if not each.ok], len(fits) + len(missing)
+    verdict = Finding("ok", "Every fit passed its diagnostics.")
+    if failed or missing:
+        verdict = Finding("failed", f"{len(failed) + len(missing):,} of {counted(size, 'fit')} FAILED.")
+    problems = [
+        *missing,
+        *(f"`{name}`: {' '.join(fits[name].result.diagnostics.failures)}" for name in failed),
+    ]
+    sections = [
+        Section("members", "Members", _members(fits)),
+        Section("comparison", "Comparison", ranking),
+        Section.of("trends", "Estimates across the sweep", lambda: _trends(fits)),
+        *(Section(each.key, f"{each.title}: {best}", each.content) for each in own),
+    ]
+    facts = f"A sweep of {counted(size, 'fit')}; {best} is shown in full"
+    return Page(fitted.spec.name, fitted.spec.description or "", facts, verdict, _first(problems), sections)
+
+
+def _compared(fits: Mapping[str, Fitted], by: str, seed: int, progress: Progress) -> Comparison:
+    def score(fitted: Fitted) -> Score:
+        found = screened_loo(fitted)
+        return Score.of_rows(
+            found.pointwise, reliable=found.reliable, warnings=found.warnings, notes=found.notes
+        )
+
+    return compare_with(fits, by, score, progress) if by == "loo" else compare(fits, by, seed, progress)
+
+
+def _members(fits: Mapping[str, Fitted]) -> Content:
+    guide = "The same model was fitted once for each value of a constant. Trust only the fits that passed."
+    rows = [[name, fitted.verdict] for name, fitted in fits.items()]
+    marked = frozenset(at for at, fitted in enumerate(fits.values()) if not fitted.ok)
+    return Content(guide, [Table(["member", "verdict"], rows, 2, marked)])
+
+
+def _ranking(comparison: Comparison) -> Content:
+    guide = (
+        f"Each member is scored by {_CRITERIA[comparison.by]}, and the best comes first. A difference of less "
+        "than about twice its standard error settles nothing. The weight is a member's share in an average."
+    )
+    rows = [
+        [name, *("" if math.isnan(x) else f"{x:z,.2f}" for x in figures)]
+        for name, *figures in comparison.rows()
+    ]
+    marked = frozenset(at for at, row in enumerate(rows) if not comparison.scores[row[0]].reliable)
+    blocks: list[Block] = [
+        Picture(comparison_plot(comparison), "Each member's distance from the best, and its weight"),
+        Table(
+            ["member", "score", "standard error", "difference", "its error", "weight"], rows, marked=marked
+        ),
+        *(Text(text, "caution") for text in _first(comparison.warnings)),
+        *(Text(sentence(text), "aside") for text in comparison.notes),
+    ]
+    best, *others = comparison.ranks
+    text = f"`{best.model}` scores best."
+    if close := sum(abs(each.difference) < 2 * each.difference_se for each in others):
+        text += (
+            f" {counted(close, 'other')} {'is' if close == 1 else 'are'} within two standard errors of it."
+        )
+    if not comparison.reliable:
+        return Content(guide, blocks, Finding("caution", f"{text} Some scores are not reliable."))
+    return Content(guide, blocks, Finding("ok", text))
+
+
+def _trends(fits: Mapping[str, Fitted]) -> Content:
+    tables = [summarise(fitted, named_priors(fitted)) for fitted in fits.values()]
+    places = [{name: row for row, name in enumerate(table.names)} for table in tables]
+    if not (shared := [each for each in _candidates(tables[0]) if all(each.name in own for own in places)]):
+        raise SpecError("the members have no parameter in common")
+    keys = ("mean", "hdi_2.5%", "hdi_97.5%")
+    values = {
+        each.name: np.array(
+            [
+                [table.columns[key][own[each.name]] for key in keys]
+                for table, own in zip(tables, places, strict=True)
+            ]
+        )
+        for each in shared
+    }
+    guide = "Estimates with their 95% intervals in each member. Where a panel is level, the constant does not matter."
+    return Content(guide, [Picture(trend_plot(list(fits), values), "Estimates in each member of the sweep")])
+
+
+def _candidates(table: Summary) -> list[Element]:
+    """The elements of a mode do not vary, so it offers the first of each variable."""
+    firsts = [Element(name, 0, table.names[span[0]]) for name, span in table.spans.items() if span]
+    return featured(table, table.spans, _MOST_PANELS) or firsts[:_MOST_PANELS]
+
+
+def _first(texts: Sequence[str]) -> list[str]:
+    more = len(texts) - _MOST_WARNINGS
+    return [*map(sentence, texts[:_MOST_WARNINGS]), *([f"And {more:,} more."] if more > 0 else [])]
