@@ -151,7 +151,7 @@ class MathML(Style):
         return f"<mi{slant}>{escape(printable(shown))}</mi>"
 
     def word(self, text: str) -> str:
-        return f"<mtext>{escape(printable(text))}</mtext>"
+        return f'<mi mathvariant="normal">{escape(printable(text))}</mi>'
 
     def label(self, text: str) -> str:
         return self.word(f"“{text}”")
@@ -160,7 +160,8 @@ class MathML(Style):
         return f"<mn>{escape(text)}</mn>"
 
     def sign(self, sign: str) -> str:
-        return f'<mo stretchy="false">{escape(_SIGNS[sign][1] if sign in _SIGNS else sign)}</mo>'
+        form = ' form="infix"' if sign == "~" else ""  # first in its cell, it would be spaced as a prefix
+        return f'<mo stretchy="false"{form}>{escape(_SIGNS[sign][1] if sign in _SIGNS else sign)}</mo>'
 
     def group(self, *parts: str) -> str:
         return f"<mrow>{''.join(parts)}</mrow>"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -44,6 +45,7 @@ class PredictorWriter:
             self._smooth(atom, size)
         for group in predictors.groups:
             self._group(group)
+        draft.messages += _repeated_intercepts(predictors.groups)
         if not self.summands and not is_ordered:
             raise mistake("the formula has no terms", "write `y ~ 1` for an intercept alone")
         summands = [*self.summands, *(atom.expression for atom in predictors.offsets)] or ["0"]
@@ -211,7 +213,7 @@ class PredictorWriter:
         """The columns that tell the groups apart: of `school:pupil` just `pupil`, if no two share a label."""
         factors = [self.design.factor(name) for name in by]
         sizes = [len(factor.labels) for factor in factors]
-        groups = len(np.unique([factor.codes for factor in factors], axis=1).T) if by[1:] else sizes[0]
+        groups = len(set(zip(*(factor.codes.tolist() for factor in factors), strict=True)))
         if groups in sizes:
             return [by[sizes.index(groups)]]
         if math.prod(sizes) > 10 * groups + _MOST_EMPTY_CELLS:
@@ -220,3 +222,9 @@ class PredictorWriter:
             )
             raise DataError(message, self.design.sample.table.origin, "add a column that names each group")
         return by
+
+
+def _repeated_intercepts(groups: Sequence[Group]) -> list[str]:
+    counts = Counter(":".join(group.by) for group in groups if () in group.terms)
+    advice = "which the data cannot tell apart; `(0 + x | g)` has none"
+    return [f"`{by}` gets {count} intercepts, {advice}" for by, count in counts.items() if count > 1]

@@ -9,7 +9,7 @@ from formulae.expr import Variable
 from specc.errors import listing
 from specc.scaffold import tree
 from specc.scaffold.draft import spell_label, spell_name
-from specc.scaffold.terms import Atom
+from specc.scaffold.terms import AS_FACTOR, Atom, read_factor
 from specc.scaffold.tree import Node, mistake
 
 # The arguments of each addition, under brms's names, and how many are needed.
@@ -66,6 +66,10 @@ def _outcome(node: Node) -> Response:
     elif isinstance(node, Variable) and node.level is not None:
         column, label = node.name.lexeme, str(tree.literal(node.level))
         response = Response(Atom(f"({spell_name(column)} == {spell_label(label)})", (column,)))
+    elif name in AS_FACTOR:
+        response = Response(read_factor(node))
+        if response.outcome.base is not None:
+            raise mistake("the outcome's reference cannot be set here", "list it first in `--levels`")
     elif tree.operator(node) == "+":
         raise mistake("a formula has one outcome", "for a sum, write `I(a + b)`")
     else:

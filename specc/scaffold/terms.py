@@ -12,7 +12,7 @@ from specc.scaffold.draft import spell_name
 from specc.scaffold.tree import Node, mistake
 
 MOST_TERMS = 500
-_AS_FACTOR = ("C", "factor", "as.factor", "T", "relevel")
+AS_FACTOR = ("C", "factor", "as.factor", "T", "relevel")
 
 
 @dataclass(frozen=True)
@@ -149,8 +149,8 @@ def _distinct(terms: Iterable[Term]) -> list[Term]:
 
 def _atoms(node: Node) -> list[Atom]:
     name = tree.function(node)
-    if name in _AS_FACTOR:
-        return [_factor(node)]
+    if name in AS_FACTOR:
+        return [read_factor(node)]
     if name == "poly":
         given = tree.arguments(node, "x", "degree", "raw", needed=2)
         x = Atom.of(given["x"])
@@ -167,10 +167,10 @@ def _atoms(node: Node) -> list[Atom]:
     return [atom]
 
 
-def _factor(node: Node) -> Atom:
+def read_factor(node: Node) -> Atom:
     given = tree.arguments(node, "x", "ref")
     inner = given["x"]
-    name = _factor(inner).column if tree.function(inner) in _AS_FACTOR else tree.column(inner)
+    name = read_factor(inner).column if tree.function(inner) in AS_FACTOR else tree.column(inner)
     base = given.get("ref")
     if tree.function(base) == "Treatment":
         base = tree.arguments(base, "reference", needed=0).get("reference")

@@ -128,12 +128,18 @@ def test_likelihoods_match_scipy(formula, family, reference):
         ("flag", "bernoulli"),
         ("b", "bernoulli"),
         ("a", "categorical"),
+        ("factor(grade)", "categorical"),
         ("p(count, n)", "binomial"),
     ],
 )
 def test_the_default_family_is_stated(outcome, family, capsys):
     assert specc.init(FRAME, f"{outcome} ~ x").text.startswith(f"# The family is {family}")
     assert f"the family is {family}" in capsys.readouterr().err
+
+
+def test_two_intercepts_for_one_group_are_pointed_out(capsys):
+    specc.init(FRAME, "y ~ (1 | g) + (x | g)")
+    assert "`g` gets 2 intercepts" in capsys.readouterr().err
 
 
 def test_groups():
@@ -245,6 +251,11 @@ def test_mistakes_are_named(formula, family, words):
     assert words in str(caught.value) and "model.yaml" not in str(caught.value)
 
 
+def test_an_infinite_cell_is_named():
+    with pytest.raises(specc.DataError, match="`x` is inf"):
+        specc.init(FRAME.assign(x=[np.inf, *FRAME.x[1:]]), "y ~ x")
+
+
 def test_a_stray_word_does_not_turn_numbers_into_a_factor():
     with pytest.raises(specc.DataError, match="`oops` is not a number"):
         specc.init(FRAME.assign(x=["oops", *map(str, FRAME.x[1:])]), "y ~ x")
@@ -276,6 +287,6 @@ def test_a_fit_agrees_with_least_squares():
     fit = specc.init(FRAME, "y ~ x * b").load().fit(seed=1, quiet=True)
     yes = FRAME.b == "yes"
     best = np.linalg.lstsq(np.column_stack([np.ones(N), FRAME.x, yes, FRAME.x * yes]), FRAME.y)[0]
-    assert fit.fitted.result.diagnostics.ok
+    assert fit.diagnostics.ok
     for name, value in zip(["Intercept", "b_x", "b_b", "b_x_b"], best, strict=True):
         assert abs(fit.posterior[name].mean() - value) < 0.1 * fit.posterior[name].std()

@@ -43,7 +43,7 @@ def test_the_gallery_page_lists_every_example():
 @pytest.mark.parametrize("name", NAMES)
 def test_a_fit_recovers_the_truth(name):
     fit = specc.load(EXAMPLES / f"{name}.yaml").fit(seed=1, quiet=True)
-    assert fit.fitted.result.diagnostics.ok
+    assert fit.diagnostics.ok
     for variable, truth in truths(name).items():
         assert_covers(fit.posterior[variable], truth, variable)
 
