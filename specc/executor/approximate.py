@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from specc.backends.variational import Gaussian
+from specc.executor.ascent import height
 from specc.executor.pareto import RELIABLE_K, smooth
 from specc.executor.prepare import Prepared
 from specc.executor.result import Diagnostics
@@ -16,6 +17,8 @@ from specc.executor.settings import Settings
 
 _DRAWS = 1_000  # a chain
 _CHECK_DRAWS, _CHECK_ELEMENTS = 4_000, 20_000_000
+_EVEN_WEIGHTS = 0.8  # the effective share of the draws, above which the weights hardly vary
+_LARGEST_SHIFT = 0.5  # in sds
 
 
 def draw_and_check(
@@ -32,19 +35,17 @@ def draw_and_check(
         prepared=prepared,
         points=points[:count].reshape(*shape, size),
         settings=settings,
-        diagnostics=_verdict(log_p - log_q, advice),
+        diagnostics=_verdict(gaussian, points, log_p - log_q, advice),
         sample_stats={"lp": log_p[:count].reshape(shape)},
     )
 
 
 def log_density(prepared: Prepared, points: np.ndarray) -> np.ndarray:
     """Minus infinity wherever it is not defined."""
-    with np.errstate(all="ignore"):
-        values = prepared.space.log_density(points)
-    return np.where(np.isfinite(values), values, -np.inf)
+    return np.array([height(prepared.kernel, point) for point in points])
 
 
-def _verdict(log_ratios: np.ndarray, advice: str) -> Diagnostics:
+def _verdict(gaussian: Gaussian, points: np.ndarray, log_ratios: np.ndarray, advice: str) -> Diagnostics:
     failures, remarks = [], []
     impossible = np.isinf(log_ratios)
     if impossible.any():
@@ -53,12 +54,20 @@ def _verdict(log_ratios: np.ndarray, advice: str) -> Diagnostics:
             failures.append(f"{sentence}: {advice}.")
         else:
             remarks.append(f"{sentence}.")
+    log_weights, tail = smooth(log_ratios)
+    weights = np.exp(log_weights)
+    effective = 1 / (weights @ weights)
     # Where the approximation is exact, the ratios are rounding errors, whose tail means nothing.
-    is_exact = not impossible.any() and np.ptp(log_ratios) < 0.1
-    k = 0.0 if is_exact else float(smooth(log_ratios)[1])
-    if k > RELIABLE_K:
-        figure = f"Pareto k is {k:.2f}, above {RELIABLE_K}" if math.isfinite(k) else "Pareto k is infinite"
+    k = 0.0 if not impossible.any() and np.ptp(log_ratios) < 0.01 else float(tail)
+    figure = f"Pareto k is {k:.2f}, above {RELIABLE_K}" if math.isfinite(k) else "Pareto k is infinite"
+    shift = np.max(np.abs(weights @ points - gaussian.mean) / gaussian.sd)
+    if k > RELIABLE_K and effective > _EVEN_WEIGHTS * len(points):
+        # k is blind to scale: the slightest skew of a near-perfect fit has a heavy tail too.
+        remarks.append(f"{figure}, but the weights are nearly even: only the far tails are in doubt.")
+    elif k > RELIABLE_K:
         failures.append(f"The approximation is far from the posterior ({figure}): {advice}.")
+    elif shift > _LARGEST_SHIFT + 3 / math.sqrt(effective):
+        failures.append(f"The approximation misses the posterior's mean by about {shift:.1f} sd: {advice}.")
     return Diagnostics(
         failures=tuple(failures), remarks=tuple(remarks), pareto_k=k if math.isfinite(k) else None
     )

@@ -39,7 +39,7 @@ def _approximate(prepared: Prepared, settings: Settings) -> Sampled:
     nearby = find_peak(prepared.kernel, prepared.centre, climb=False)
     sampled = draw_and_check(prepared, nearby.gaussian(), settings, rng, _ADVICE)
     failure = (
-        "The posterior has no mode to build the approximation on, as when a group sd runs to 0 or a "
+        "The posterior has no smooth mode to build the approximation on, as when a group sd runs to 0 or a "
         f"coefficient with a flat prior is not identified: {_ADVICE}."
     )
     failures = (failure, *sampled.diagnostics.failures)

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from specc import backends, catalog
 from specc.errors import SpecError, listing
 from specc.evaluate.space import FlatSpace, bounded
-from specc.executor.ascent import ascend, height
-from specc.executor.peak import LARGEST_DENSE, diagonal_scales, find_peak
 from specc.executor.poles import find_pole, parents
-from specc.executor.prepare import Prepared, one_blas_thread
+from specc.executor.prepare import Prepared
 from specc.executor.progress import SILENT, Progress
 from specc.executor.result import Diagnostics
 from specc.executor.sampled import Sampled
 from specc.executor.settings import Settings
 from specc.executor.start import first_point
+from specc.executor.summit import Summit, climb
 from specc.executor.tuning import Shape
-from specc.ir.dims import size_of
 from specc.ir.model import Model, Prior
 from specc.ir.nodes import Param
 from specc.ir.traverse import params_in
@@ -33,26 +31,14 @@ from specc.passes.hoist import hoist
 from specc.passes.pipeline import rewrite
 from specc.passes.substitute import Substitution, substitute
 
-_STARTS = 4
-_NEAR_BOUND, _PUSH = 3.0, 12.0  # on the unbounded scale, where 12 is a factor of 160,000
 _USE_NUTS = "use `--method nuts`, which needs no mode"
-
-
-@dataclass(frozen=True, eq=False)
-class _Summit:
-    """Where a climb ended. The masks are over the coordinates of the point."""
-
-    point: np.ndarray
-    at_bound: np.ndarray
-    rising: np.ndarray  # the density has no upper bound in this direction
-    loose: np.ndarray  # it is bounded, but has no single highest point
 
 
 def run(model: Model, settings: Settings, progress: Progress) -> Sampled:
     prepared = _prepare(model, settings, progress, with_priors=True)
     _refuse_pole(prepared)
     progress.stage("finding the mode")
-    summit = _climb(prepared)
+    summit = climb(prepared)
     _refuse_rising(prepared, summit, "the density", _USE_NUTS)
     if loose := _owners(prepared, summit.loose):
         raise SpecError(
@@ -83,7 +69,7 @@ def maximum_likelihood(model: Model, settings: Settings) -> tuple[float, int]:
     used = params_in(*replace(model, priors=()).density_expressions())
     model = replace(model, priors=tuple(prior for prior in model.priors if prior.name in used))
     prepared = _prepare(model, settings, SILENT, with_priors=False)
-    summit = _climb(prepared)
+    summit = climb(prepared)
     _refuse_rising(prepared, summit, "the likelihood", advice)
     return prepared.kernel(summit.point)[0], prepared.space.size
 
@@ -120,63 +106,6 @@ def _unbound(model: Model, prior: Prior) -> Substitution:
     return Substitution({prior.name: value}, (Prior(free, FLAT),), (prior_factor(prior),))
 
 
-def _climb(prepared: Prepared) -> _Summit:
-    """L-BFGS from a few starts, then Newton's method in whatever has not run to a bound."""
-    kernel, rng = prepared.kernel, np.random.default_rng(0)
-    with one_blas_thread(), np.errstate(all="ignore"):
-        starts = [
-            prepared.centre + min(tries, 1) * rng.uniform(-1, 1, kernel.size) for tries in range(_STARTS)
-        ]
-        ends = [ascend(kernel, start) for start in starts]
-        point = max(ends, key=lambda end: height(kernel, end))
-        for _ in range(3):
-            summit = _try_bounds(prepared, point)
-            if summit.rising.any():
-                break
-            point, loose, slopes = _polish(prepared, summit.point, ~summit.at_bound, rng)
-            summit = replace(summit, point=point, loose=loose, rising=loose & ~(np.abs(slopes) < 0.05))
-            if not loose.any():
-                break
-    return summit
-
-
-def _polish(
-    prepared: Prepared, point: np.ndarray, free: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A better point, its loose coordinates, and the slope left in each of those that a bound limits."""
-    kernel = prepared.kernel
-    if free.sum() <= LARGEST_DENSE:
-        peak = find_peak(kernel, point, free)
-        point, loose = peak.point, peak.loose
-    else:
-        scales = free * diagonal_scales(kernel, point, rng)
-        point = ascend(kernel, point, scales, steps=10_000)
-        loose = ~(np.abs(kernel(point)[1] * scales) < 0.01) | (scales > 30)
-    return point, loose, kernel(point)[1] * _is_mapped(prepared)
-
-
-def _try_bounds(prepared: Prepared, point: np.ndarray) -> _Summit:
-    """Pushes each value that is near a bound right up to it, unless the density falls on the way."""
-    at_bound, rising = np.zeros((2, len(point)), dtype=bool)
-    for axis in np.flatnonzero(_is_mapped(prepared) & (np.abs(point) > _NEAR_BOUND)):
-        push = np.sign(point[axis]) * _PUSH * (np.arange(len(point)) == axis)
-        here, near, nearer = (prepared.kernel(point + times * push)[0] for times in (0, 1, 1.5))
-        rounding = 1e-12 * (1 + abs(here))
-        if not (near >= here - rounding and nearer >= near - rounding):
-            continue
-        rising[axis] = nearer > near + 1e-3
-        values = prepared.user_draws(point + np.outer([1, 1.5], push)).values()
-        if not rising[axis] and all(np.allclose(*pair, rtol=1e-4, atol=1e-4) for pair in values):
-            at_bound[axis], point = True, point + 1.5 * push
-    return _Summit(point, at_bound, rising, np.zeros_like(rising))
-
-
-def _is_mapped(prepared: Prepared) -> np.ndarray:
-    """Which coordinates are mapped into a support, and so are not the user's values themselves."""
-    written, priors = prepared.written.variables(), prepared.untuned.model.priors
-    return np.repeat([each.name not in written for each in priors], [size_of(each.dims) for each in priors])
-
-
 def _owners(prepared: Prepared, mask: np.ndarray) -> list[Prior]:
     """The priors as written that depend on those coordinates."""
     space = prepared.untuned
@@ -200,7 +129,7 @@ def _refuse_pole(prepared: Prepared) -> None:
         )
 
 
-def _refuse_rising(prepared: Prepared, summit: _Summit, what: str, advice: str) -> None:
+def _refuse_rising(prepared: Prepared, summit: Summit, what: str, advice: str) -> None:
     if rising := _owners(prepared, summit.rising):
         raise SpecError(
             f"{what} has no maximum: it keeps rising towards a bound of {_names(rising)}",

@@ -48,7 +48,7 @@ class Peak:
 def find_peak(kernel: Kernel, start: np.ndarray, free: np.ndarray | None = None, climb: bool = True) -> Peak:
     """Moves just the `free` coordinates. Unless `climb`, it gives the curvature at `start`, made positive."""
     point, root = start, np.eye(len(start))[:, slice(None) if free is None else free]
-    loose = np.zeros(len(start), dtype=bool)
+    loose, never_settled = np.zeros(len(start), dtype=bool), np.ones(len(start), dtype=bool)
     with np.errstate(all="ignore"):
         for _ in range(_ROUNDS if root.size else 0):
             root, curvatures = _whiten(kernel, point, root)
@@ -61,9 +61,11 @@ def find_peak(kernel: Kernel, start: np.ndarray, free: np.ndarray | None = None,
                     point = point + root @ ascend(_Whitened(kernel, point, root), np.zeros(len(slope)))
             shares = _unit_rows(root)
             loose = (shares[:, unsettled] ** 2).sum(axis=1) > min(0.5, 0.5 * unsettled.mean())
+            never_settled &= loose
             if not unsettled.any() or _is_singular(shares):
                 break
-    return Peak(point, root, loose)
+    # Rounding in a direction that is far too wide spreads, in the end, to coordinates that had settled.
+    return Peak(point, root, never_settled if never_settled.any() else loose)
 
 
 def diagonal_scales(kernel: Kernel, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:

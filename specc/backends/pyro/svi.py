@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -45,12 +45,12 @@ class _GuideOptimiser(Optimiser):
         self._args = loaded.arguments(module.data, module.coords)
         options = {"family": family, "centre": torch.tensor(start.mean), "unit": torch.tensor(start.scale)}
         self._approximation = partial(loaded.approximation, self._args[1], **options)
-        self._adam = PyroOptim(_adam, {})
-        self._svi = SVI(loaded.model, partial(loaded.guide, **options), self._adam, Trace_ELBO())
+        self._rate = 0.0
+        adam = PyroOptim(_Adam, {"rate": lambda: self._rate})
+        self._svi = SVI(loaded.model, partial(loaded.guide, **options), adam, Trace_ELBO())
 
     def step(self, rate: float) -> float:
-        for adam in self._adam.optim_objs.values():
-            adam.param_groups[0]["lr"] = rate
+        self._rate = rate
         try:
             return self._svi.step(*self._args)
         except torch.linalg.LinAlgError:
@@ -61,13 +61,19 @@ class _GuideOptimiser(Optimiser):
             return Gaussian(*(each if each is None else each.cpu().numpy() for each in self._approximation()))
 
 
-def _adam(parameters: list[Any]) -> Any:
-    """A bad draw neither spoils the parameters nor throws them far."""
-    for parameter in parameters:
-        parameter.register_hook(_tame)
-        parameter.grad = _tame(parameter.grad)
-    return torch.optim.Adam(parameters, lr=0.0, betas=BETAS, eps=EPSILON)
+class _Adam:
+    """Adam that a bad draw neither spoils nor throws far. torch's own takes a second to import."""
 
+    def __init__(self, parameters: list[Any], rate: Callable[[], float]) -> None:
+        (self._parameter,), self._rate = parameters, rate
+        self._mean, self._square = torch.zeros(2, *self._parameter.shape, dtype=torch.float64)
+        self._count = 0
 
-def _tame(gradient: Any) -> Any:
-    return gradient.nan_to_num(0.0, 0.0, 0.0).clamp(-LARGEST_GRADIENT, LARGEST_GRADIENT)
+    @torch.no_grad()
+    def step(self) -> None:
+        gradient = self._parameter.grad.nan_to_num(0.0).clamp_(-LARGEST_GRADIENT, LARGEST_GRADIENT)
+        self._count += 1
+        first, second = ((1 - beta) / (1 - beta**self._count) for beta in BETAS)
+        self._mean.lerp_(gradient, first)
+        self._square.lerp_(gradient.square(), second)
+        self._parameter.addcdiv_(self._mean, self._square.sqrt() + EPSILON, value=-self._rate())
