@@ -28,40 +28,52 @@ class Conditional:
     vectors: np.ndarray | None = None
 
 
-def conditionals(
-    kernel: Kernel, point: np.ndarray, blocks: Sequence[Block], places: Sequence[slice], *, newton: bool
-) -> list[Conditional]:
-    """Around `point`, or a Newton step from it. The blocks stand at `places`, the narrow ones first."""
-    indices = [np.arange(place.start, place.stop) for place in places]
-    count = sum(not block.is_wide for block in blocks)
-    narrow, wide = (np.concatenate([np.arange(0), *part]) for part in (indices[:count], indices[count:]))
-    gradient = kernel(point)[1]
-    columns = np.array([curvature_along(kernel, point, axis) for axis in narrow]).reshape(
-        len(narrow), len(point)
-    )
-    # The gradient rides along as a last column through the elimination.
-    system = np.column_stack([(columns[:, narrow] + columns[:, narrow].T) / 2, gradient[narrow]])
-    solved, diagonal = np.empty((0, len(narrow) + 1)), np.empty(0)
-    if len(wide):
-        curvature = _WideCurvature(kernel, point, gradient, wide, indices[count:])
-        diagonal = curvature.diagonal
-        solved = np.column_stack([curvature.solve(right) for right in (*columns[:, wide], gradient[wide])])
-        system -= columns[:, wide] @ solved
+class Curvature:
+    """The gradient and curvature in the blocks, which stand at `places` of the point, narrow ones first."""
 
-    factors = _eliminate(system, blocks[:count])
-    step = np.zeros_like(point)
-    for index, (regression, *_) in zip(indices, factors, strict=False):
-        step[index] = regression[:, -1] - regression[:, :-1] @ step[narrow[: regression.shape[1] - 1]]
-    step[wide] = solved[:, -1] - solved[:, :-1] @ step[narrow]
-    target = _backtrack(kernel, point, step) if newton else point
+    def __init__(
+        self, kernel: Kernel, point: np.ndarray, blocks: Sequence[Block], places: Sequence[slice]
+    ) -> None:
+        self._kernel, self._point = kernel, point
+        self._narrow_blocks = [block for block in blocks if not block.is_wide]
+        self._indices = [np.arange(place.start, place.stop) for place in places]
+        count = len(self._narrow_blocks)
+        narrow = self._narrow = np.concatenate([np.arange(0), *self._indices[:count]])
+        wide = self._wide = np.concatenate([np.arange(0), *self._indices[count:]])
+        gradient = kernel(point)[1]
+        columns = np.reshape(
+            [curvature_along(kernel, point, axis) for axis in narrow], (len(narrow), len(point))
+        )
+        # The gradient rides along as a last column through the elimination.
+        self._system = np.column_stack([(columns[:, narrow] + columns[:, narrow].T) / 2, gradient[narrow]])
+        self._links = columns[:, wide]
+        self._solved, self._diagonal = np.empty((0, len(narrow) + 1)), np.empty(0)
+        if len(wide):
+            among = _WideCurvature(kernel, point, gradient, wide, self._indices[count:])
+            self._diagonal = among.diagonal
+            self._solved = np.column_stack([among.solve(right) for right in (*self._links, gradient[wide])])
 
-    for index in indices[count:]:
-        rows = np.isin(wide, index)
-        factors.append((solved[rows], diagonal[rows], None))
-    return [
-        Conditional(target[index], regression[:, :-1], values, vectors)
-        for index, (regression, values, vectors) in zip(indices, factors, strict=True)
-    ]
+    def conditionals(self, *, newton: bool, trust: float) -> list[Conditional]:
+        """Around the point, or a Newton step from it. `trust` scales every tie between two elements."""
+        narrow, wide = self._narrow, self._wide
+        system, solved = self._system.copy(), self._solved.copy()
+        system[:, :-1] *= np.where(np.eye(len(narrow)), 1, trust)
+        solved[:, :-1] *= trust
+        factors = _eliminate(system - trust * self._links @ solved, self._narrow_blocks)
+
+        step = np.zeros_like(self._point)
+        for index, (regression, *_) in zip(self._indices, factors, strict=False):
+            step[index] = regression[:, -1] - regression[:, :-1] @ step[narrow[: regression.shape[1] - 1]]
+        step[wide] = solved[:, -1] - solved[:, :-1] @ step[narrow]
+        target = _backtrack(self._kernel, self._point, step) if newton else self._point
+
+        for index in self._indices[len(factors) :]:
+            rows = np.isin(wide, index)
+            factors.append((solved[rows], self._diagonal[rows], None))
+        return [
+            Conditional(target[index], regression[:, :-1], values, vectors)
+            for index, (regression, values, vectors) in zip(self._indices, factors, strict=True)
+        ]
 
 
 def _eliminate(

@@ -63,7 +63,7 @@ def _attempt(
     """The chains are dealt out among the modes, so that they disagree if there are several."""
     cores = settings.cores or _cores()
     reach = 2 * prepared.shape.scales
-    progress.stage("sampling", plan.chains * (plan.tune + plan.draws))
+    progress.stage("sampling", plan.chains * plan.iterations)
     runs, done = [], 0
     for number, mode in enumerate(modes[: plan.chains]):
         share = replace(plan, chains=len(range(number, plan.chains, len(modes))))
@@ -85,7 +85,7 @@ def _attempt(
                 prepared.kernel, share, int(rng.integers(2**63)), min(cores, share.chains), start, report
             )
         )
-        done += share.chains * (plan.tune + plan.draws)
+        done += share.chains * plan.iterations
     points = np.concatenate([points for points, _ in runs]) if len(runs) > 1 else runs[0][0]
     stats = {name: np.concatenate([stats[name] for _, stats in runs]) for name in runs[0][1]}
 

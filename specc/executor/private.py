@@ -40,6 +40,11 @@ class Plan:
     target_accept: float
     max_depth: int = 10
     low_rank: bool = False
+    thin: int = 1  # steps of the chain for each draw that is kept
+
+    @property
+    def iterations(self) -> int:
+        return self.tune + self.thin * self.draws
 
 
 def run_nuts(
@@ -56,7 +61,11 @@ def run_nuts(
     """
     library = _library()
     settings = (library.PyNutsSettings.LowRank if plan.low_rank else library.PyNutsSettings.Diag)(seed)
-    settings.num_chains, settings.num_draws, settings.num_tune = plan.chains, plan.draws, plan.tune
+    settings.num_chains, settings.num_draws, settings.num_tune = (
+        plan.chains,
+        plan.thin * plan.draws,
+        plan.tune,
+    )
     settings.target_accept, settings.maxdepth = plan.target_accept, plan.max_depth
 
     done = [0]
@@ -125,12 +134,15 @@ def _points(batches: list[Any], plan: Plan, size: int) -> np.ndarray:
 
     points = np.empty((plan.chains, plan.draws, size))
     for chain, batch in zip(points, batches, strict=True):
-        chain[:] = list_flatten(batch.column("point")).to_numpy().reshape(-1, size)[plan.tune :]
+        chain[:] = list_flatten(batch.column("point")).to_numpy().reshape(-1, size)[plan.tune :: plan.thin]
     return points
 
 
 def _statistics(batches: list[Any], plan: Plan) -> dict[str, np.ndarray]:
-    return {
-        ours: np.stack([batch.column(theirs).to_numpy()[plan.tune :] for batch in batches])
-        for theirs, ours in _STATS.items()
-    }
+    """A draw counts as diverging if any step since the last one was."""
+    stats = {}
+    for theirs, ours in _STATS.items():
+        values = np.stack([batch.column(theirs).to_numpy()[plan.tune :] for batch in batches])
+        steps = values.reshape(plan.chains, plan.draws, plan.thin)
+        stats[ours] = steps.any(axis=2) if ours == "diverging" else steps[:, :, 0]
+    return stats

@@ -15,7 +15,7 @@ from specc.executor.settings import Settings
 from specc.executor.tuning import measured_at, without_centring
 
 MOST_RETRIES = 5
-MOST_DRAWS = 8_000
+MOST_THINNING = 16
 _LONG_TUNE, _FULL_DEPTH = 600, 10
 # Gradients for each chain, over all attempts, after which no more are begun.
 _MOST_GRADIENTS = 1_500_000
@@ -45,7 +45,7 @@ class Repairs:
     def after(self, attempt: Sampled, plan: Plan) -> Repair | None:
         found, steps = attempt.diagnostics, attempt.sample_stats["n_steps"].mean()
         self._r_hats.append(found.max_r_hat or np.inf)
-        self._gradients += steps * (plan.tune + plan.draws)
+        self._gradients += steps * plan.iterations
         if found.ok or self._is_hopeless():
             return None
         total, ess = plan.chains * plan.draws, min(found.min_ess_bulk or 0, found.min_ess_tail or 0)
@@ -59,7 +59,7 @@ class Repairs:
             self._reshape(repair, attempt)
         if is_cut_short:
             repair.change("longer trajectories")
-        if not diverges and not repair.changes:
+        if not repair.changes and not diverges:
             self._lengthen(repair, ess)
         if repair.changes and self.settings.tune is None and plan.tune < _LONG_TUNE:
             repair.change("longer tuning", replace(repair.plan, tune=_LONG_TUNE))
@@ -106,12 +106,12 @@ class Repairs:
             repair.change("a low-rank mass matrix", replace(repair.plan, low_rank=True))
 
     def _lengthen(self, repair: Repair, ess: float) -> None:
-        if self.settings.draws is None and repair.plan.draws < MOST_DRAWS:
-            times = 2 if 2 * ess > 1.5 * ESS_PER_CHAIN * repair.plan.chains else 4
-            draws = min(times * repair.plan.draws, MOST_DRAWS)
-            repair.change(f"{draws:,} draws a chain", replace(repair.plan, draws=draws))
-        elif ess >= ESS_PER_CHAIN * repair.plan.chains / 2:
-            self._shorten_steps(repair)
+        """Longer chains, thinned, so that there are as many draws as were asked for."""
+        if repair.plan.thin < MOST_THINNING and repair.plan.draws > ESS_PER_CHAIN:
+            thin = min(
+                repair.plan.thin * (2 if ess > ESS_PER_CHAIN * repair.plan.chains else 4), MOST_THINNING
+            )
+            repair.change(f"chains {thin} times as long, thinned", replace(repair.plan, thin=thin))
 
 
 def _are_apart(attempt: Sampled) -> bool:

@@ -17,7 +17,7 @@ class Settings:
     backend: Backend = "pymc"
     method: Method = "nuts"
     chains: int = 4
-    draws: int | None = None  # a chain; 1,000 unless more are needed
+    draws: int | None = None  # a chain; 1,000 by default
     tune: int | None = None
     target_accept: float | None = None
     cores: int | None = None

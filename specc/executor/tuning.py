@@ -92,13 +92,19 @@ def measured_at(
     space: FlatSpace, kernel: Kernel, point: np.ndarray, tuning: Tuning, *, newton: bool
 ) -> Shape:
     """The shape that the curvature at `point` gives: around it, or around a Newton step from it."""
-    with np.errstate(all="ignore"):
-        revised = measure(space, kernel, point, tuning, newton=newton)
-    tuned, centre = kernel.with_values(revised), point.copy()
+    centre, shapes = point.copy(), []
     for block in space.model.blocks:
         centre[space.slices[block.name]] = 0
-    widths = scales(space, tuned, centre)
-    return Shape(revised, centre, widths, lower_bound(tuned, centre, widths))
+    with np.errstate(all="ignore"):
+        for revised in measure(space, kernel, point, tuning, newton=newton):
+            tuned = kernel.with_values(revised)
+            widths = scales(space, tuned, centre)
+            shapes.append(Shape(revised, centre, widths, lower_bound(tuned, centre, widths)))
+            # One sd out along every axis, a Gaussian has fallen by a half for each.
+            fall = height(tuned, centre) - (shapes[-1].bound - np.log(widths).sum())
+            if fall < 0.6 * space.size + 3:
+                break
+    return max(shapes, key=lambda shape: shape.bound)
 
 
 def lower_bound(kernel: Kernel, centre: np.ndarray, widths: np.ndarray) -> float:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from specc.backends.base import Kernel
 from specc.evaluate.space import FlatSpace
-from specc.executor.newton import Conditional, conditionals
+from specc.executor.newton import Conditional, Curvature
 from specc.ir.model import Block
 from specc.ir.nodes import Data
 from specc.ir.traverse import params_in
@@ -19,15 +19,33 @@ Tuning = Mapping[Data, np.ndarray]
 _INFORMED = 1 + 1e-5
 
 
-def measure(space: FlatSpace, kernel: Kernel, point: np.ndarray, tuning: Tuning, *, newton: bool) -> Tuning:
-    """Weights that standardise the blocks around `point`, or around a Newton step from it."""
+def measure(
+    space: FlatSpace, kernel: Kernel, point: np.ndarray, tuning: Tuning, *, newton: bool
+) -> Iterator[Tuning]:
+    """Weights that standardise the blocks around `point`, or around a Newton step from it.
+
+    The first set is exact for a Gaussian. The next trusts the ties between elements less, which suits a
+    posterior that bends.
+    """
     blocks = space.model.blocks
     if not blocks:
-        return tuning
+        yield tuning
+        return
     probe, neutral, sds, noise = _probe(space, point, tuning)
-    places = [space.slices[block.name] for block in blocks]
-    found = conditionals(kernel.with_values(neutral), probe, blocks, places, newton=newton)
+    curvature = Curvature(
+        kernel.with_values(neutral), probe, blocks, [space.slices[each.name] for each in blocks]
+    )
+    for trust in (1.0, 0.7):
+        yield _weights(blocks, curvature.conditionals(newton=newton, trust=trust), neutral, sds, noise)
 
+
+def _weights(
+    blocks: Sequence[Block],
+    found: list[Conditional],
+    neutral: Tuning,
+    sds: list[np.ndarray],
+    noise: np.ndarray,
+) -> Tuning:
     revised: dict[Data, np.ndarray] = {}
     earlier = _Earlier()
     for block, guess, sd in zip(blocks, found, sds, strict=True):
