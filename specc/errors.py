@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
+_WIDEST = 80
+
 
 @dataclass(frozen=True)
 class Source:
@@ -33,7 +35,10 @@ class Span:
         """The line, and carets under the stretch."""
         lines = self.source.text.split("\n")
         text = lines[self.line - 1].rstrip() if self.line <= len(lines) else ""
-        before, marked = text[: self.column - 1], text[self.column - 1 :][: self.length]
+        # A very long line is shown only around the stretch.
+        skipped = max(0, self.column - 1 - _WIDEST) // _WIDEST * _WIDEST
+        text, start = text[skipped : skipped + 3 * _WIDEST], self.column - 1 - skipped
+        before, marked = text[:start], text[start:][: self.length]
         gutter = str(self.line)
         carets = " " * _width(before) + "^" * max(1, _width(marked))
         return [f"{gutter} | {text}", f"{' ' * len(gutter)} | {carets}"]
