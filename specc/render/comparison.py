@@ -56,14 +56,15 @@ def comparison_plot(comparison: Comparison, format: str = "png") -> bytes:
     with styled_figure(9, 1.4 + 0.3 * len(ranks), "constrained") as figure:
         left, right = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
         differences, errors = np.array([(each.difference, each.difference_se) for each in ranks]).T
+        left.use_sticky_edges = False
         left.barh(at, differences, 0.7, color=colours)
         has_errors = bool((errors > 0).any())
         if has_errors:
             left.errorbar(differences, at, xerr=errors, fmt="none", ecolor=INK, elinewidth=1)
         left.axvline(0, color=INK, linewidth=0.8)
-        left.use_sticky_edges = False
         best = comparison.ranks[0]
-        label = f"difference from the best, {best.score:,.2f}" + ", ± one standard error" * has_errors
+        left.plot(0, ranks.index(best), "o", color=colours[ranks.index(best)])
+        label = f"difference from the best ({best.score:,.2f})" + " ± one standard error" * has_errors
         left.set(title=score[0].upper() + score[1:] if " " in score else score, xlabel=label)
         left.set(yticks=at, yticklabels=names, ylim=(len(ranks) - 0.4, -0.6))
         _weight_bars(right, [each.weight for each in ranks], colours, weights)
