@@ -50,12 +50,13 @@ class Repairs:
             return None
         total, ess = plan.chains * plan.draws, min(found.min_ess_bulk or 0, found.min_ess_tail or 0)
         diverges = (found.divergences or 0) > MOST_DIVERGING * total
-        is_slow = ess < total / 40 or (found.min_e_bfmi or 1) < LEAST_E_BFMI
+        is_slow = ess < total / 20 or (found.min_e_bfmi or 1) < LEAST_E_BFMI
         is_cut_short = plan.max_depth < _FULL_DEPTH and steps > 2**plan.max_depth / 2
 
         repair = Repair(attempt.prepared, replace(plan, max_depth=_FULL_DEPTH))
         has_smaller_steps = diverges and self._shorten_steps(repair)
-        if is_slow or is_cut_short or (diverges and not has_smaller_steps):
+        is_first = len(self._r_hats) == 1 and bool(attempt.prepared.untuned.model.blocks)
+        if is_slow or is_cut_short or (diverges and (is_first or not has_smaller_steps)):
             self._reshape(repair, attempt)
         if is_cut_short:
             repair.change("longer trajectories")
@@ -75,7 +76,7 @@ class Repairs:
     def _shorten_steps(self, repair: Repair) -> bool:
         if self.settings.target_accept is not None or repair.plan.target_accept >= 0.99:
             return False
-        target = 0.95 if repair.plan.target_accept < 0.95 else 0.99
+        target = next(each for each in (0.9, 0.97, 0.99) if each > repair.plan.target_accept)
         repair.change(
             f"smaller steps (target acceptance {target})", replace(repair.plan, target_accept=target)
         )

@@ -44,7 +44,7 @@ def tune(space: FlatSpace, kernel: Kernel, start: Shape) -> Shape:
     Each turn is judged by the mass that it covers, in case a climb runs away all the same.
     """
     shapes = [start]
-    level, tolerance = -math.inf, 0.3 + 1e-3 * space.size
+    level, tolerance, slack = -math.inf, 0.3 + 2e-3 * space.size, 3 + 0.05 * space.size
     for turn in range(_ROUNDS):
         guess = measured_at(space, kernel, shapes[-1].centre, shapes[-1].tuning, newton=True)
         tuned = kernel.with_values(guess.tuning)
@@ -59,9 +59,9 @@ def tune(space: FlatSpace, kernel: Kernel, start: Shape) -> Shape:
         widths = scales(space, tuned, top)
         shapes += [guess, Shape(guess.tuning, top, widths, lower_bound(tuned, top, widths))]
         level, last = height(tuned, top), level
-        if abs(level - last) < tolerance or _best(shapes, 10 * tolerance) not in shapes[-4:]:
+        if abs(level - last) < tolerance or _best(shapes, slack) not in shapes[-4:]:
             break
-    return _best(shapes, 10 * tolerance)
+    return _best(shapes, slack)
 
 
 def blurred(space: FlatSpace, kernel: Kernel, near: np.ndarray) -> Density:

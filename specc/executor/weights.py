@@ -17,6 +17,7 @@ Tuning = Mapping[Data, np.ndarray]
 
 # Less curvature than this, beside the prior's 1, is noise of the differences.
 _INFORMED = 1 + 1e-5
+_DOUBT = 0.7
 
 
 def measure(
@@ -24,8 +25,8 @@ def measure(
 ) -> Iterator[Tuning]:
     """Weights that standardise the blocks around `point`, or around a Newton step from it.
 
-    The first set is exact for a Gaussian. The next trusts the ties between elements less, which suits a
-    posterior that bends.
+    The first set is exact for a Gaussian. The next ones trust the ties between elements less, and then
+    the step too, which suits a posterior that bends.
     """
     blocks = space.model.blocks
     if not blocks:
@@ -35,8 +36,8 @@ def measure(
     curvature = Curvature(
         kernel.with_values(neutral), probe, blocks, [space.slices[each.name] for each in blocks]
     )
-    for trust in (1.0, 0.7):
-        yield _weights(blocks, curvature.conditionals(newton=newton, trust=trust), neutral, sds, noise)
+    for steps, trust in dict.fromkeys([(newton, 1.0), (newton, _DOUBT), (False, _DOUBT)]):
+        yield _weights(blocks, curvature.conditionals(newton=steps, trust=trust), neutral, sds, noise)
 
 
 def _weights(
