@@ -44,10 +44,15 @@ def _varying(summary: Summary, name: str, by: str | None) -> list[Element]:
     rows = np.array(summary.spans[name], dtype=int)
     mean, sd = summary.columns["mean"][rows], summary.columns["sd"][rows]
     _, first = np.unique(np.column_stack([mean, sd]), axis=0, return_index=True)
-    places = np.sort(first[sd[first] > 1e-12 * abs(mean[first])])
+    places = np.sort(first[np.isfinite(sd[first]) & ~is_constant(mean[first], sd[first])])
     if by is not None:
         places = places[np.argsort(-summary.columns[by][rows[places]], kind="stable")]
     return [Element(name, place, summary.names[rows[place]]) for place in places.tolist()]
+
+
+def is_constant(mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    """But for rounding errors."""
+    return sd <= 1e-14 * abs(mean)
 
 
 def named_priors(fitted: Fitted) -> list[str]:

@@ -43,10 +43,16 @@ class Replicates(Check):
         zeros = outcome_records(replace(self, categories=np.array([0]))) if has_zeros else []
         return outcome_records(self) + zeros
 
-    def ranks(self, rng: np.random.Generator) -> np.ndarray:
-        """The share of its draws below each row. Ties and censored ranges are broken at random."""
+    def tenths(self, seed: int) -> np.ndarray:
+        """How many rows fall in each tenth of their own draws. Within a censored range, chance decides."""
         below, within = (self.draws < self.lower).mean(axis=0), (self.draws <= self.upper).mean(axis=0)
-        return rng.uniform(below, within)
+        return np.histogram(np.random.default_rng(seed).uniform(below, within), 10, (0, 1))[0]
+
+    def is_even(self, seed: int) -> bool:
+        """Whether `tenths` are as equal as chance allows."""
+        from scipy.stats import chisquare
+
+        return bool(chisquare(self.tenths(seed)).pvalue >= 0.05)
 
 
 def replicates(fitted: Fitted, likelihood: Likelihood, seed: int) -> list[Replicates]:

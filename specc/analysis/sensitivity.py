@@ -1,6 +1,6 @@
 """How far the posterior moves when the priors or the likelihood are raised to a power near 1.
 
-This is the power-scaling diagnostic of Kallioinen, Paananen, Bürkner and Vehtari (2024), which ArviZ computes.
+This is the power-scaling diagnostic of Kallioinen and others (2024), which ArviZ computes.
 """
 
 from __future__ import annotations

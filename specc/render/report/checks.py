@@ -47,7 +47,8 @@ def predictive(fitted: Fitted, seed: int) -> Content:
         "recorded (black) looks like one more simulation (blue)."
     )
     asides = [Text(sentence(reason), "aside") for reason in reasons]
-    return Content(guide, blocks + asides, _misfit([record for own in statistics for record in own]))
+    finding = _misfit(found, [record for own in statistics for record in own], seed)
+    return Content(guide, blocks + asides, finding)
 
 
 def _outcome(check: Replicates, records: list[dict[str, Any]], seed: int) -> Iterator[Block]:
@@ -74,22 +75,21 @@ def _is_missed(record: dict[str, Any]) -> bool:
     return bool(record["recorded"] < record["hdi_2.5%"] or record["recorded"] > record["hdi_97.5%"])
 
 
-def _misfit(records: list[dict[str, Any]]) -> Finding | None:
-    if not records:
-        return None
-    if missed := [f"`{each['variable']}`" for each in records if _is_missed(each)]:
-        text = f"Outside the range of 95% of simulations: {listing(missed)}, of {counted(len(records), 'statistic')}."
-        return Finding("caution", text)
-    return Finding(
-        "ok", f"Simulations match the recorded data on {counted(len(records), 'summary statistic')}."
-    )
+def _misfit(found: list[Replicates], records: list[dict[str, Any]], seed: int) -> Finding:
+    censored = [each for each in found if each.kind == "censored"]
+    missed = [f"`{each['variable']}`" for each in records if _is_missed(each)]
+    missed += [f"the spread of `{each.name}`" for each in censored if not each.is_even(seed)]
+    tried = counted(len(records) + len(censored), "statistic")
+    if missed:
+        return Finding("caution", f"Simulations miss the recorded data on {listing(missed)} ({tried} tried).")
+    return Finding("ok", f"Simulations match the recorded data ({tried} tried). The plots show more.")
 
 
 def leave_one_out(fitted: Fitted) -> Content:
     found = screened_loo(fitted)
     assert found.pareto_k is not None
     guide = (
-        "Leave-one-out cross-validation (LOO) asks how well each row would be predicted had it been left out. "
+        "Leave-one-out cross-validation (LOO) asks how well each row would be predicted from the others. "
         "Its total, elpd, is for comparing models of the same data: higher is better. Pareto k measures how "
         f"much one row sways the fit; over {RELIABLE_K}, the row deserves a look and its score is unreliable."
     )
@@ -120,8 +120,8 @@ def prior_sensitivity(fitted: Fitted, summary: Summary) -> Content:
         raise SpecError("no prior that the spec names varies from draw to draw")
     found = sensitivity(fitted, np.stack([each.draws(fitted) for each in elements], axis=-1))
     guide = (
-        "The priors, and then the likelihood, were made slightly stronger and weaker (power-scaling). Each figure "
-        f"is how far that moves an estimate. Under {THRESHOLD} for the priors, their exact choice matters little. "
+        "Priors and likelihood were in turn made a little stronger and weaker (power-scaling). Each figure "
+        f"is how far that moves an estimate. Under {THRESHOLD} for the priors, their choice matters little. "
         "Above it, they either pull against the data, or the data say too little to overrule them."
     )
     order = np.argsort(-found.prior, kind="stable").tolist()

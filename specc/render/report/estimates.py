@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from specc.analysis.elements import featured, named_priors, prior_draws, undrawable_priors
+import numpy as np
+
+from specc.analysis.elements import featured, is_constant, named_priors, prior_draws, undrawable_priors
 from specc.analysis.fitted import Fitted
 from specc.analysis.summary import Summary
 from specc.errors import SpecError, listing
+from specc.executor.statistics import FIGURES
 from specc.render.forest import forest_plot
 from specc.render.loss import loss_plot
 from specc.render.report.page import Block, Content, Folded, Picture, Table, Text
@@ -21,16 +25,25 @@ _SCREEN = 40  # the rows that `summary_table` shows uncut
 
 def table(fitted: Fitted, summary: Summary) -> Content:
     guide = (
-        "The mean is the estimate and the sd its uncertainty; given the model, the value lies between the two "
+        "The mean is the estimate and the sd its uncertainty; by the model, the value lies between the two "
         "hdi columns with 95% probability. mcse_mean is the part of the mean that is noise from the draws."
     )
     if fitted.count == 1:
         guide = "The column “mean” holds the most probable values. This method gives no uncertainty."
     elif fitted.result.settings.method == "nuts":
         guide += " The ess columns should be over 100 for each chain, and r_hat no more than about 1.01."
+    summary = _without_rounding_noise(summary)
     header, *rows = summary_table(fitted, summary)
     shown = {row[0] for row in rows}
     return Content(guide, [Table(header, rows), *_cut_variables(fitted, summary, shown)])
+
+
+def _without_rounding_noise(summary: Summary) -> Summary:
+    """The diagonal of a correlation matrix would be shown to its sixteenth digit."""
+    columns = dict(summary.columns)
+    is_fixed = is_constant(columns["mean"], columns["sd"])
+    columns |= {key: np.where(is_fixed, np.nan, columns[key]) for key in FIGURES}
+    return replace(summary, columns=columns | {"sd": np.where(is_fixed, 0, columns["sd"])})
 
 
 def _cut_variables(fitted: Fitted, summary: Summary, shown: set[str]) -> Iterator[Block]:
@@ -82,7 +95,7 @@ def convergence(fitted: Fitted, summary: Summary) -> Content:
     if fitted.shape[1] < 4 or not (elements := featured(summary, priors, _MOST_PANELS, by="r_hat")):
         raise SpecError("the chains are too short to rank, or did not move")
     guide = (
-        "All draws of a parameter are ranked, and each row of bars counts one chain's ranks. Chains that agree "
+        "A parameter's draws are ranked, and each row of bars counts one chain's ranks. Chains that agree "
         "have bars near the dashed line; a slope or a hump means that a chain kept to a region of its own."
     )
     picture = chain_ranks_plot({each.name: each.draws(fitted) for each in elements})
@@ -99,11 +112,11 @@ def learning(fitted: Fitted, summary: Summary, seed: int) -> Content:
         raise SpecError("the fit is a single point, with no posterior to set beside the prior")
     names, undrawable = named_priors(fitted), undrawable_priors(fitted)
     left_out = listing(f"`{name}`" for name in names if name in undrawable)
-    why = f"no draws can be made from the prior of {left_out}: it is improper or a `LogDensity`, or rests on one"
+    why = f"the prior of {left_out} has no draws: it is improper or a `LogDensity`, or rests on such a prior"
     if not (elements := featured(summary, [name for name in names if name not in undrawable], _MOST_PANELS)):
         raise SpecError(why if left_out else "no prior that the spec names varies from draw to draw")
     guide = (
-        "The orange line is what was assumed before the data, and the blue shape what is believed after. Where "
+        "The orange line is what was assumed before the data, the blue shape what is believed after. Where "
         "they are alike the data say little; where the line is low and flat, the data decide."
     )
     pairs = zip(elements, prior_draws(fitted, elements, seed), strict=True)

@@ -151,11 +151,11 @@ def _beyond(axes: Axes, draws: np.ndarray, grid: np.ndarray, sign: int) -> None:
 
 
 def _positions(axes: Axes, check: Replicates, seed: int) -> str:
-    counts, edges = np.histogram(check.ranks(np.random.default_rng(seed)), 10, (0, 1))
+    counts = check.tenths(seed)
     band = stats.binom.ppf(_BAND, len(check.recorded), 0.1)
     axes.axhspan(band[0], band[2], color=PALE_BLUE, linewidth=0)
     axes.axhline(band[1], color=BLUE, linewidth=1)
-    axes.plot(edges[1:] - 0.05, counts, "o", color=INK, markersize=4)
+    axes.plot(np.linspace(0.05, 0.95, 10), counts, "o", color=INK, markersize=4)
     axes.set(title="Place within the prediction", xlabel="share of simulations below the row", ylabel="rows")
     axes.set(xlim=(0, 1), ylim=(0, 1.15 * max(counts.max(), band[2], 1)))
     return "where each row falls within its own prediction, which should be anywhere equally often."

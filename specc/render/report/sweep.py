@@ -84,7 +84,7 @@ def _members(fits: Mapping[str, Fitted]) -> Content:
 
 def _ranking(comparison: Comparison) -> Content:
     guide = (
-        f"Each member is scored by {_CRITERIA[comparison.by]}, and the best comes first. A difference of less "
+        f"Each member is scored by {_CRITERIA[comparison.by]}, the best first. A difference of less "
         "than about twice its standard error settles nothing. The weight is a member's share in an average."
     )
     rows = [
@@ -126,7 +126,7 @@ def _trends(fits: Mapping[str, Fitted]) -> Content:
         )
         for each in shared
     }
-    guide = "Estimates with their 95% intervals in each member. Where a panel is level, the constant does not matter."
+    guide = "Estimates and 95% intervals in each member. Where a panel is level, the constant hardly matters."
     return Content(guide, [Picture(trend_plot(list(fits), values), "Estimates in each member of the sweep")])
 
 
