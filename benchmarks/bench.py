@@ -110,7 +110,7 @@ class Bench:
         shown = [
             f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
             for name, value in figures.items()
-            if value and isinstance(value, float | str)
+            if value and isinstance(value, float | str) and name != "iterations_per_core"
         ]
         print(
             f"{workload}, {program}, seed {seed}:",

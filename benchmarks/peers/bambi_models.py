@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from bambi import Prior
 
-FLAT = Prior("Flat")
+FLAT, ALL = Prior("Flat"), slice(None)
 
 
 def _normal(mu, sigma):
@@ -60,7 +60,7 @@ def _then(program, more):
 
 
 def ark(d):
-    return _regression(d, _normal(0, 10), _normal(0, 10), {"phi": ...}, sigma=Prior("HalfCauchy", beta=2.5))
+    return _regression(d, _normal(0, 10), _normal(0, 10), {"phi": ALL}, sigma=Prior("HalfCauchy", beta=2.5))
 
 
 def attendance(d):
@@ -75,7 +75,7 @@ def attendance(d):
 
 
 def blr_correlated(d):
-    return _regression(d, None, _normal(0, 10), {"b": ...}, sigma=_half_normal(10))
+    return _regression(d, None, _normal(0, 10), {"b": ALL}, sigma=_half_normal(10))
 
 
 def diamonds(d):
@@ -118,7 +118,7 @@ def kidiq_interaction(d):
 
 
 def mesquite_log(d):
-    return _regression(d, FLAT, FLAT, {"b": ...}, sigma=Prior("HalfFlat"))
+    return _regression(d, FLAT, FLAT, {"b": ALL}, sigma=Prior("HalfFlat"))
 
 
 nes2000 = mesquite_log
@@ -139,7 +139,7 @@ def radon_slopes(d):
 
 
 def _large(d, *arguments, **priors):
-    return _regression(d, _normal(0, 2), _normal(0, 1), {"b": ...}, *arguments, **priors)
+    return _regression(d, _normal(0, 2), _normal(0, 1), {"b": ALL}, *arguments, **priors)
 
 
 def large_linear(d):

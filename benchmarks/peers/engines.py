@@ -147,7 +147,7 @@ class NumPyro:
 
         arrays = jax.device_put(self.arrays)
         point = jax.jit(
-            lambda arrays: initialize_model(self.keys(0)[0], self.model, model_args=(arrays,))[0].z
+            lambda arrays: initialize_model(jax.random.key(0), self.model, model_args=(arrays,))[0].z
         )
         step = jax.jit(jax.value_and_grad(lambda z, arrays: potential_energy(self.model, (arrays,), {}, z)))
         start = point(arrays)
