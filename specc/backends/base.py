@@ -17,6 +17,7 @@ from specc import catalog
 from specc.backends.printer import Dialect
 from specc.backends.program import Program, plan
 from specc.backends.templating import render
+from specc.backends.tidy import with_short_sums
 from specc.backends.variational import Gaussian, Optimiser
 from specc.ir.model import Model
 from specc.ir.nodes import Data
@@ -91,7 +92,7 @@ class Backend(ABC):
 
     def log_density(self, model: Model, values: Mapping[str, np.ndarray]) -> float:
         """The generated module's joint log density: constants included, no Jacobian."""
-        module = self.spell(guard(replace(model, deterministics=())), bounded=False)
+        module = self.spell(with_short_sums(guard(replace(model, deterministics=()))), bounded=False)
         sites = {
             module.program.sites[name]: np.asarray(value, dtype=np.float64) for name, value in values.items()
         }

@@ -11,8 +11,9 @@ _TOKEN = re.compile(r"""  "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | [()\[\]] | ,\ 
 def wrap_lines(source: str) -> str:
     lines, in_docstring = [], False
     for line in source.split("\n"):
-        quotes = line.count('"""')
-        is_text = in_docstring or quotes or line.lstrip().startswith("#")
+        is_comment = not in_docstring and line.lstrip().startswith("#")
+        quotes = 0 if is_comment else line.count('"""')
+        is_text = in_docstring or quotes or is_comment
         in_docstring ^= quotes % 2 == 1
         lines.extend([line] if is_text else _wrap_statement(line))
     return "\n".join(lines)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import keyword
 import re
 import unicodedata
@@ -10,8 +9,10 @@ from collections.abc import Iterable
 
 # What the templates themselves import or define.
 _TEMPLATE_NAMES = "F Path constraints coords data dist guide math model np pm pt pyro pytensor self torch"
-_BUILTINS_IN_USE = {name for name in dir(builtins) if name in ("float", "int", "len", "super", "__debug__")}
+_BUILTINS_IN_USE = ("float", "int", "len", "super")
 RESERVED = frozenset({*keyword.kwlist, *_TEMPLATE_NAMES.split(), *_BUILTINS_IN_USE})
+# The dims of a trace, and the arguments of PyTensor's functions, which PyMC calls with variables by name.
+RESERVED_SITES = ("chain", "draw", "__sample__", "self", "output_subset")
 
 
 class Names:
@@ -19,6 +20,9 @@ class Names:
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._taken = set(reserved)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._taken
 
     def claim(self, wanted: str) -> str:
         name, number = wanted, 1

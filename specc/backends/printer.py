@@ -155,6 +155,8 @@ class Printer:
             operands[1] = Code(operands[1].text.removesuffix(".0"))
         first = function.binding + (node.function in ("**", "neg"))
         texts = [code.within(function.binding + 1 if at else first) for at, code in enumerate(operands)]
+        if node.function == "**" and all(text.replace(".", "").replace("_", "").isalnum() for text in texts):
+            spelling = spelling.replace(" ", "")
         return Code(spelling.format(*texts), function.binding)
 
     def _slice(self, node: Slice) -> Code:

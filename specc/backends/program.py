@@ -6,21 +6,22 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from specc import catalog
-from specc.backends.names import RESERVED, Names, class_name, identifier, site_name
+from specc.backends.names import RESERVED, RESERVED_SITES, Names, class_name, identifier, site_name
 from specc.backends.printer import Code, Dialect, Printer
 from specc.backends.statements import Assign, Deterministic, Input, Sample, Statement, Term
+from specc.backends.tidy import is_condition, tidy
 from specc.catalog.functions import FUNCTIONS
 from specc.evaluate.density import row_density
-from specc.evaluate.expressions import constant
 from specc.ir.build import include
 from specc.ir.dims import Dim, Dims, without
 from specc.ir.model import Dist, Factor, Likelihood, Model, Prior
-from specc.ir.nodes import Apply, Data, Expr, Named, Number, Param, is_exactly
-from specc.ir.traverse import Rewriter, sharer, walk
+from specc.ir.nodes import Data, Expr, Named, Param, is_exactly
+from specc.ir.traverse import walk
 from specc.passes.substitute import prior_factor
 
 # A shared step this short is repeated; any step this long gets a line of its own.
 _SHORT, _LONG = 24, 400
+_OPERATIONS = {"+": "sum_from", "-": "sum_from", "*": "scaled", "/": "scaled", "**": "power_of"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +29,7 @@ class Program:
     model: Model
     class_name: str
     dims: dict[Dim, str] = field(default_factory=dict)  # to site names
-    sizes: dict[str, str] = field(
-        default_factory=dict
-    )  # from a dim's site name to the identifier of its size
+    sizes: dict[str, str] = field(default_factory=dict)  # from a dim's site name to its size's identifier
     sites: dict[str, str] = field(default_factory=dict)  # from the model's names
     inputs: list[Input] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
@@ -39,9 +38,7 @@ class Program:
 
 def plan(model: Model, dialect: Dialect, *, bounded: bool = True) -> Program:
     """The backend's own distributions where the catalog spells them; formulas for the rest."""
-    share, fold = sharer(), Rewriter(_fold_numbers)
-    model = _with_formulas(model, dialect).map(lambda node: share(fold(node)))
-    return _Planner(model, dialect, bounded).plan()
+    return _Planner(tidy(_with_formulas(model, dialect)), dialect, bounded).plan()
 
 
 def _with_formulas(model: Model, dialect: Dialect) -> Model:
@@ -55,10 +52,12 @@ def _with_formulas(model: Model, dialect: Dialect) -> Model:
         for prior in model.priors
         if not is_native(prior.dist) and not _is_flat(prior.dist)
     ]
-    likelihoods = []
+    likelihoods: list[Likelihood] = []
     for each in model.likelihoods:
         if is_native(each.dist) and each.weights is None and isinstance(each.value, Data):
-            likelihoods.append(each.observed())
+            # PyMC lets only one distribution observe an array.
+            is_taken = any(each.value is other.value for other in likelihoods)
+            likelihoods.append((replace(each, value=replace(each.value)) if is_taken else each).observed())
         else:
             factors.append(Factor(each.name, row_density(each), f"{each.name} ~ {each.dist.family}"))
     return replace(model, likelihoods=tuple(likelihoods), factors=(*factors, *model.factors))
@@ -80,28 +79,27 @@ def _is_flat(dist: Dist) -> bool:
     return dist.family in ("Flat", "HalfFlat")
 
 
-def _fold_numbers(node: Expr) -> Expr:
-    """Array libraries would work out `log(10)` in single precision, or not at all."""
-    if isinstance(node, Apply | Named) and all(isinstance(child, Number) for child in node.children):
-        return Number(float(constant(node)))
-    return node
-
-
 class _Planner:
     def __init__(self, model: Model, dialect: Dialect, bounded: bool) -> None:
         self.model, self.dialect, self.bounded = model, dialect, bounded
         self.program = Program(model, class_name(model.name))
         self.printer = Printer(dialect, self.code, self.size)
         self.identifiers = Names(RESERVED | dialect.reserved | FUNCTIONS.keys() & _helper_names(dialect))
-        self.site_names = Names(("chain", "draw", "__sample__"))
+        self.site_names = Names(RESERVED_SITES)
         self.codes: dict[Expr, Code] = {}
-        self.uses = Counter(child for node in walk(model.expressions()) for child in node.children)
+        self.recorded = set(model.deterministics)
+        nodes = list(walk(model.expressions()))
+        self.uses = Counter(child for node in nodes for child in node.children)
+        self.titles = {node.operand: node for node in reversed(nodes) if isinstance(node, Named)}
         # The user's own names are served first, so they stay as typed.
         names = [*model.variables(), *(likelihood.name for likelihood in model.likelihoods)]
         self.program.sites.update(
             {name: self.site_names.claim(site_name(name)) for name in dict.fromkeys(names)}
         )
         self.variables = {name: self.identifiers.claim(identifier(name)) for name in model.variables()}
+        for node in (*model.variables().values(), *(likelihood.value for likelihood in model.likelihoods)):
+            self.dims(node.dims)
+        self.terms = [self.site_names.claim(site_name(factor.name)) for factor in model.factors]
 
     def plan(self) -> Program:
         for prior in self.model.priors:
@@ -110,9 +108,8 @@ class _Planner:
             self.code(node)
         for likelihood in self.model.likelihoods:
             self.add_likelihood(likelihood)
-        for factor in self.model.factors:
+        for factor, site in zip(self.model.factors, self.terms, strict=True):
             code = self.printer.tensor(factor.value, factor.value.dims).text
-            site = self.site_names.claim(site_name(factor.name))
             self.program.statements.append(Term(site, self.dims(factor.value.dims), code, factor.comment))
         self.program.inputs.sort(key=lambda each: not each.dims)
         return self.program
@@ -120,7 +117,10 @@ class _Planner:
     def add_prior(self, prior: Prior) -> None:
         support = support_name(prior) if self.bounded else "real"
         sample = self.sample(prior.name, self.variables[prior.name], prior.dims, prior.dist)
-        self.program.statements.append(replace(sample, support=support, comment=prior.description))
+        comment = prior.description
+        if sample.call is None and not _is_flat(prior.dist):
+            comment = f"{comment or ''} Its {prior.dist.family} density is added below.".lstrip()
+        self.program.statements.append(replace(sample, support=support, comment=comment))
 
     def add_likelihood(self, likelihood: Likelihood) -> None:
         observed = self.code(likelihood.value).text
@@ -171,7 +171,7 @@ class _Planner:
         if isinstance(node, Data):
             name = self.identifiers.claim(identifier(node.name))
             dims = self.dims(node.dims)
-            site = self.site_names.claim(f"{name}_data" if name in self.program.sites else name)
+            site = self.site_names.claim(f"{name}_data" if name in self.site_names else name)
             self.program.inputs.append(Input(name, site, dims, node))
             return Code(name)
         if isinstance(node, Named):
@@ -179,12 +179,15 @@ class _Planner:
         self.program.functions.add(getattr(node, "function", type(node).__name__))
         code = self.printer.print(node)
         if code.number is None and len(code.text) > (_SHORT if self.uses[node] > 1 else _LONG):
-            return self.assign(self.hint(node), code)
+            title = self.titles.get(node)
+            if title is None or title in self.recorded:
+                return self.assign(self.hint(node), code)
+            return self.assign(title.name, code, title.description)
         return code
 
     def define_named(self, node: Named) -> Code:
         code = self.printer.tensor(node.operand, node.dims)
-        if node not in self.model.deterministics:
+        if node not in self.recorded:
             return code if code.text.isidentifier() else self.assign(node.name, code, node.description)
         name, site = self.variables[node.name], self.program.sites[node.name]
         self.program.statements.append(
@@ -198,11 +201,14 @@ class _Planner:
         return Code(name)
 
     def hint(self, node: Expr) -> str:
-        """`log_sigma` for `log(sigma)`."""
+        """`log_sigma` for `log(sigma)`, and `sum_from_a` for `a + b * x`."""
         function = getattr(node, "function", type(node).__name__.lower())
-        named = (self.codes[each].text for each in walk([node]) if isinstance(each, Named | Param))
-        operand = next((text for text in reversed(list(named)) if text.isidentifier()), "value")
-        return f"{function}_{operand}" if function.isidentifier() else f"{operand}_step"
+        leaves = walk([node], lambda each: not isinstance(each, Named))
+        texts = (self.codes[each].text for each in leaves if isinstance(each, Named | Param | Data))
+        operand = next(filter(str.isidentifier, texts), "value")
+        if is_condition(node):
+            return f"{operand}_test"
+        return f"{_OPERATIONS.get(function, function)}_{operand}"
 
 
 def _helper_names(dialect: Dialect) -> set[str]:

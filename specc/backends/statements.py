@@ -58,9 +58,8 @@ class Sample:
     dims: tuple[str, ...]
     call: str | None
     joint: int = 0
-    support: str | None = (
-        None  # of a prior: `real`, `positive`, `unit`, a joint one, or None for other bounds
-    )
+    # Of a prior: `real`, `positive`, `unit`, a joint one, or None for other bounds.
+    support: str | None = None
     observed: str | None = None
     comment: str | None = None
 

@@ -88,7 +88,7 @@ def _stuck(model: Model, space: FlatSpace, point: np.ndarray) -> SpecError:
             return SpecError(message, spans[name], help_text)
     for factor in space.model.factors:
         if not np.isfinite(space.evaluate([factor.value], point[None])[0]).all():
-            name = factor.name.removesuffix("_is_valid")
+            name = factor.guards or factor.name
             message = f"no starting point was found: `{name}` or one of its arguments is out of range"
             return SpecError(message, spans.get(name), help_text)
     message = "no starting point was found: the gradient of the log density is not finite"

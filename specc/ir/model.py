@@ -110,6 +110,7 @@ class Factor:
     value: Expr
     comment: str | None = None
     is_jacobian: bool = False  # of a change of variables, so no part of the density as written
+    guards: str | None = None  # the variable whose invalid arguments it rejects, where that is all it does
 
 
 @dataclass(frozen=True, eq=False)

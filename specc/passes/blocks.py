@@ -21,11 +21,17 @@ from specc.passes.noncentre import shaping
 class WeightSet:
     """Makes a block's weights. They start at values that leave the block as it is."""
 
+    model: Model
     prefix: str
     made: dict[str, Weights] = field(default_factory=dict)
 
     def add(self, role: str, dims: Dims, values: ArrayLike = 0.0) -> Weights:
-        self.made[role] = Weights(f"{self.prefix}_{role}", dims, np.full(shape_of(dims), values, np.float64))
+        # A run saves its weights by name.
+        taken = {node.name for block in self.model.blocks for node in block.weights.values()}
+        name = f"{self.prefix}_{role}"
+        while name in taken:
+            name += "_"
+        self.made[role] = Weights(name, dims, np.full(shape_of(dims), values, np.float64))
         return self.made[role]
 
     def offset(self, dim: Dim, given: Sequence[Block]) -> Expr:

@@ -10,12 +10,12 @@ import numpy as np
 from specc.catalog.formulas import log, sqrt
 from specc.ir import build
 from specc.ir.dims import Dim, size_of
-from specc.ir.model import Block, Factor, Model, Prior
+from specc.ir.model import Block, Model, Prior
 from specc.ir.nodes import Named, Param
 from specc.passes.blocks import WeightSet, noise_of, tuned_blocks
 from specc.passes.constrain import FLAT
 from specc.passes.noncentre import MOST_SMOOTH
-from specc.passes.substitute import Substitution, prior_factor, substitute
+from specc.passes.substitute import Substitution, jacobian_factor, prior_factor, substitute
 
 # The most elements, in all, of effects that get dense matrices of their own.
 _MOST_NARROW = 250
@@ -24,7 +24,7 @@ _COUPLING_PER_ROW, _COUPLING_ALWAYS = 12, 20_000
 
 
 def centre_narrow(model: Model) -> Model:
-    """Samples each effect `scale * standard` as its distance from a Gaussian guess at its conditional posterior.
+    """Samples each effect `scale * standard` as its distance from a Gaussian guess at its posterior.
 
     With `precision` and `pull` saying what the data know of an effect,
 
@@ -46,9 +46,7 @@ def centre_narrow(model: Model) -> Model:
 
 
 def centre_wide(model: Model) -> Model:
-    """The same for the effects that are left, element by element, given the coefficients and the narrow
-    effects.
-    """
+    """The same for the other effects, element by element, given the coefficients and the narrow effects."""
     rows = sum(size_of(likelihood.dims) for likelihood in model.likelihoods)
     for name, size in [(each.name, each.dim.size) for each in _waiting(model)]:
         room = max(_COUPLING_ALWAYS, _COUPLING_PER_ROW * rows) // size
@@ -73,7 +71,7 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_wide: bool) -
     (block,) = (each for each in model.blocks if each.name == name)
     (prior,) = (each for each in model.priors if each.name == name)
     stem, scale, noise = name.rstrip("_").removesuffix("_standard"), block.scale, noise_of(model)
-    weights = WeightSet(stem)
+    weights = WeightSet(model, stem)
     rotates = not is_wide and not scale.dims
     axis = Dim.counted(f"{stem}_axis", block.dim.size) if rotates else block.dim
     basis = weights.add("basis", (block.dim, axis), np.eye(axis.size)) if rotates else None
@@ -81,15 +79,13 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_wide: bool) -
     precision, pull = weights.add("precision", (axis,)), weights.offset(axis, given)
     if block.shift is not None:
         pull = pull - precision * (block.shift if basis is None else build.dot(block.shift, basis, block.dim))
-    reach = scale if noise is None else scale * weights.gain(noise)
+    reach = scale if noise is None else Named(scale * weights.gain(noise), f"{stem}_reach")
     z = Param(model.fresh(f"{stem}_z"), (axis,))
-    shrink = Named(1 / sqrt(1 + reach * scale * precision), f"{stem}_shrink")
+    comment = f"Centres `{block.label}` in part: not at all where this is 1, and fully as it nears 0."
+    shrink = Named(1 / sqrt(1 + reach * scale * precision), f"{stem}_shrink", comment)
     standard = shrink * (z + shrink * reach * Named(pull, f"{stem}_pull"))
 
-    factors = (
-        prior_factor(prior),
-        Factor(f"{stem}_jacobian", log(shrink), is_jacobian=True),
-    )
+    factors = (prior_factor(prior), jacobian_factor(stem, log(shrink)))
     tuned = replace(
         block,
         name=z.name,
@@ -103,6 +99,5 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_wide: bool) -
     model = substitute(
         model, [Substitution({name: value}, (Prior(z, FLAT, span=prior.span),), factors, (tuned,))]
     )
-    return model.noting(
-        "centre", f"`{block.label}` is centred as far as the data inform each of its elements."
-    )
+    text = "is centred as far as the data inform each of its elements, to avoid a funnel"
+    return model.noting("centre", f"`{block.label}` {text}.")

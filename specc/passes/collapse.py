@@ -7,32 +7,43 @@ from dataclasses import replace
 from specc import catalog
 from specc.ir import build
 from specc.ir.model import Factor, Likelihood, Model
-from specc.ir.nodes import Expr
-from specc.ir.traverse import sharer, walk
+from specc.ir.nodes import Expr, Param, Weights
+from specc.ir.traverse import Rewriter, sharer, walk
 from specc.passes.gaussian import collapse_gaussian
 from specc.passes.merge import Collapsed, merge_rows
 
 
 def collapse(model: Model) -> Model:
-    """Rewrites each likelihood as a sum of data times terms with parameters, and merges the rows of each term.
+    """Rewrites each likelihood as a sum of data times terms with parameters, and merges each term's rows.
 
         y ~ Bernoulli(logit=eta)   =>   successes @ eta - trials @ softplus(eta), over the distinct rows
 
     Whatever depends on the data alone becomes one constant, so the marginal likelihood stays the same.
     """
-    kept, factors = [], [_merged(factor) for factor in model.factors]
-    for likelihood in map(Likelihood.observed, model.likelihoods):
+    # Selecting rows would copy weights, which the executor could then no longer revise.
+    effects: dict[Expr, Expr] = {
+        node: Param(node.name, node.dims) for node in model.deterministics if _has_weights(node)
+    }
+    hide = Rewriter(swaps=effects)
+    restore = Rewriter(swaps={param: node for node, param in effects.items()})
+    kept, factors = [], [_merged(factor, hide) for factor in model.factors]
+    for likelihood in (each.map(hide).observed() for each in model.likelihoods):
         rows = likelihood.dims[0]
         if likelihood.dist.over is rows:
             kept.append(likelihood)
             continue
         collapsed = collapse_gaussian(likelihood) or _collapse(likelihood)
         comment = f"{likelihood.name} ~ {likelihood.dist.family}"
-        factors.append(Factor(likelihood.name, collapsed.value, comment))
         if collapsed.rows < rows.size:
-            text = f"`{likelihood.name}`: {rows.size:,} rows became {collapsed.rows:,}, {collapsed.how}."
-            model = model.noting("collapse", text)
-    return replace(model, likelihoods=tuple(kept), factors=tuple(factors))
+            change = f"{rows.size:,} rows became {collapsed.rows:,}, {collapsed.how}."
+            model = model.noting("collapse", f"`{likelihood.name}`: {change}")
+            comment = f"{comment}: {change}"
+        factors.append(Factor(likelihood.name, collapsed.value, comment))
+    return replace(model, likelihoods=tuple(kept), factors=tuple(factors)).map(restore)
+
+
+def _has_weights(node: Expr) -> bool:
+    return bool(node.dims) and any(isinstance(each, Weights) for each in walk([node]))
 
 
 def _collapse(likelihood: Likelihood) -> Collapsed:
@@ -45,9 +56,9 @@ def _collapse(likelihood: Likelihood) -> Collapsed:
     return merge_rows(likelihood.name, build.include(density, rows), rows, likelihood.weights, predictors)
 
 
-def _merged(factor: Factor) -> Factor:
+def _merged(factor: Factor, hide: Rewriter) -> Factor:
     """A guard runs over the rows too."""
-    if not factor.name.endswith("_is_valid") or not factor.value.dims:
+    if factor.guards is None or not factor.value.dims:
         return factor
     rows = max(factor.value.dims, key=lambda dim: dim.size)
-    return replace(factor, value=merge_rows(factor.name, factor.value, rows, None, set()).value)
+    return replace(factor, value=merge_rows(factor.name, hide(factor.value), rows, None, set()).value)

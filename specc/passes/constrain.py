@@ -13,12 +13,19 @@ from specc.catalog.formulas import exp, log, log1p, softplus
 from specc.evaluate.space import bounded
 from specc.ir import build
 from specc.ir.dims import Dim, Dims, without
-from specc.ir.model import Dist, Factor, Model, Prior
-from specc.ir.nodes import Cholesky, Expr, Named, Number, Param, Slice, apply, is_exactly
+from specc.ir.model import Dist, Model, Prior
+from specc.ir.nodes import Cholesky, Expr, Named, Number, Param, apply, is_exactly
 from specc.ir.traverse import Rewriter, walk
-from specc.passes.substitute import Substitution, prior_factor, substitute
+from specc.passes.substitute import Substitution, jacobian_factor, prior_factor, substitute
 
 FLAT = Dist("Flat")
+_WORDS = {
+    None: "a value within the bounds",
+    "zero_sum": "values that sum to zero",
+    "simplex": "shares that sum to 1",
+    "ordered": "increasing values",
+    "correlation": "a correlation matrix",
+}
 
 
 def constrain(model: Model, keep: Callable[[Prior], bool] = lambda prior: False) -> Model:
@@ -28,10 +35,20 @@ def constrain(model: Model, keep: Callable[[Prior], bool] = lambda prior: False)
 
     What is left has independent elements within plain bounds, which both backends and `FlatSpace` map alike.
     """
-    substitutions = [
-        _free(model, prior) for prior in model.priors if _needs_freeing(prior) and not keep(prior)
-    ]
-    return substitute(model, substitutions).map(Rewriter(_known_cholesky)) if substitutions else model
+    chosen = [prior for prior in model.priors if _needs_freeing(prior) and not keep(prior)]
+    if not chosen:
+        return model
+    model = substitute(model, [_free(model, prior) for prior in chosen])
+    matrices = {prior.name for prior in chosen if catalog.support(prior.dist).joint == "correlation"}
+    roots = {
+        node: _root_of(node) for node in model.deterministics if node.name in matrices and not node.is_data
+    }
+    known: dict[Expr, Expr] = {
+        node: roots[matrix]
+        for node in walk(model.expressions())
+        if isinstance(node, Cholesky) and isinstance(matrix := node.operand, Named) and matrix in roots
+    }
+    return model.map(Rewriter(swaps=known))
 
 
 def _needs_freeing(prior: Prior) -> bool:
@@ -43,6 +60,8 @@ def _needs_freeing(prior: Prior) -> bool:
 
 def _free(model: Model, prior: Prior) -> Substitution:
     support = catalog.support(prior.dist)
+    if (only := _only_value(prior)) is not None:
+        return Substitution({prior.name: only}, (), (prior_factor(prior),))
     name = model.fresh(f"{prior.name}_free")
     if support.joint is None:
         free = Param(name, prior.dims)
@@ -53,8 +72,18 @@ def _free(model: Model, prior: Prior) -> Substitution:
         free, value, jacobian = _JOINT_MAPS[support.joint](name, prior, prior.dist.over, support)
     factors = [prior_factor(prior)]
     if not is_exactly(jacobian, 0):
-        factors.append(Factor(f"{prior.name}_jacobian", jacobian, is_jacobian=True))
-    return Substitution({prior.name: value}, (Prior(free, FLAT, span=prior.span),), tuple(factors))
+        factors.append(jacobian_factor(prior.name, jacobian))
+    comment = f"`{name}` is unbounded, and gives {_WORDS[support.joint]}."
+    priors = (Prior(free, FLAT, span=prior.span),)
+    return Substitution({prior.name: value}, priors, tuple(factors), comment=comment)
+
+
+def _only_value(prior: Prior) -> Expr | None:
+    """Over a dim of one label, most joint supports leave nothing to sample."""
+    support, dim = catalog.support(prior.dist), prior.dist.over
+    if dim is None or dim.size > 1 or support.joint in (None, "ordered") or support.groups is not None:
+        return None
+    return Number(0.0 if support.joint == "zero_sum" else 1.0)
 
 
 def zero_sum(
@@ -115,13 +144,13 @@ def _correlation(name: str, prior: Prior, dim: Dim, support: Support) -> tuple[P
     where = np.zeros((dim.size, dim.size))
     where[rows, columns] = np.arange(pair.size)
     below = build.data(f"{dim.name}_below", square, np.tri(dim.size, k=-1))
-    partials = Named(apply("tanh", free), f"{prior.name}_partial")
+    partials = Named(apply("tanh", free), f"{prior.name}_partial", "Partial correlations, from -1 to 1.")
     shrink = Named(log1p(-(partials**2)), f"{prior.name}_shrink")
     index = {pair: build.positions(f"{dim.name}_pair_index", square, where)}
     shrinks = below * build.take(shrink, index)
     left = exp(0.5 * (build.along("cumsum", shrinks, dim.twin) - shrinks))
     factor = (below * build.take(partials, index) + build.identity(dim)) * left
-    lower = Named(build.spread(factor, square), f"{prior.name}{_CHOLESKY}")
+    lower = Named(build.spread(factor, square), f"{prior.name}_cholesky")
     inner = Dim(f"{dim.name}_inner", dim.labels)
     left_factor = build.rename(lower, dim.twin, inner)
     value = build.dot(left_factor, build.rename(left_factor, dim, dim.twin), inner)
@@ -129,15 +158,10 @@ def _correlation(name: str, prior: Prior, dim: Dim, support: Support) -> tuple[P
     return free, value, powers * shrink
 
 
-_CHOLESKY = "_cholesky"
 _JOINT_MAPS = {"zero_sum": _zero_sum, "simplex": _simplex, "ordered": _ordered, "correlation": _correlation}
 
 
-def _known_cholesky(node: Expr) -> Expr:
-    """For the Cholesky factor of a freed correlation matrix, the factor that it was built from."""
-    if isinstance(node, Cholesky) and isinstance(matrix := node.operand, Named):
-        left = next(iter(matrix.operand.children), None)
-        factor = left.operand if isinstance(left, Slice) else None
-        if isinstance(factor, Named) and factor.name == matrix.name + _CHOLESKY:
-            return factor
-    return node
+def _root_of(matrix: Named) -> Expr:
+    """The Cholesky factor that `_correlation` built the matrix from."""
+    left_factor = matrix.operand.children[0]
+    return left_factor.children[0]

@@ -10,13 +10,14 @@ from specc import catalog
 from specc.catalog.formulas import log, sqrt
 from specc.errors import listing
 from specc.ir import build
-from specc.ir.dims import Dim, size_of
-from specc.ir.model import Block, Factor, Model, Prior
+from specc.ir.dims import Dim, shape_of, size_of
+from specc.ir.model import Block, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param
+from specc.ir.traverse import params_in
 from specc.passes.blocks import WeightSet, is_unbounded, noise_of, tuned_blocks
 from specc.passes.constrain import FLAT
 from specc.passes.noncentre import shaping
-from specc.passes.substitute import Substitution, prior_factor, substitute
+from specc.passes.substitute import Substitution, jacobian_factor, prior_factor, substitute
 
 _MOST_ELEMENTS = 500
 
@@ -36,7 +37,7 @@ def decorrelate(model: Model) -> Model:
     given, stem = tuned_blocks(model), model.fresh("coefficients")
     size = sum(size_of(prior.dims) for prior in priors)
     dim, axis = Dim.counted("coefficient", size), Dim.counted("coefficient_axis", size)
-    weights = WeightSet(stem)
+    weights = WeightSet(model, stem)
     z = Param(model.fresh("coefficients_z"), (axis,))
 
     step: Expr = z
@@ -47,16 +48,13 @@ def decorrelate(model: Model) -> Model:
         width = Named(1 / sqrt(1 + share * (weights.gain(noise) - 1)), f"{stem}_width")
         step, jacobian = width * z, jacobian + build.total(log(width), (axis,))
     basis = weights.add("basis", (dim, axis), np.eye(size))
-    vector = Named(weights.offset(dim, given) + build.dot(basis, step, axis), stem)
+    comment = f"The coefficients, from the nearly uncorrelated `{z.name}`."
+    vector = Named(weights.offset(dim, given) + build.dot(basis, step, axis), stem, comment)
 
-    starts = np.cumsum([0, *(size_of(prior.dims) for prior in priors)]).tolist()
-    values = {
-        prior.name: build.unflatten(vector, dim, prior.dims, at)
-        for prior, at in zip(priors, starts, strict=False)
-    }
+    values = _split(vector, priors)
     factors = [prior_factor(prior) for prior in priors if prior.dist.family != "Flat"]
-    factors.append(Factor(f"{stem}_jacobian", jacobian, is_jacobian=True))
-    names = listing(f"`{prior.name.removesuffix('_free').removesuffix('_first')}`" for prior in priors)
+    factors.append(jacobian_factor(stem, jacobian))
+    names = listing(f"`{_label(model, prior)}`" for prior in priors)
     block = Block(
         z.name,
         names,
@@ -83,6 +81,31 @@ def _coefficients(model: Model, noise: Expr | None) -> list[Prior]:
             chosen.append(prior)
             room -= size_of(prior.dims)
     return chosen
+
+
+def _split(vector: Expr, priors: list[Prior]) -> dict[str, Expr]:
+    """Each prior's part. Where several have dims, their places are data, to keep sizes out of the code."""
+    (dim,), values, start = vector.dims, {}, 0
+    has_several = sum(bool(prior.dims) for prior in priors) > 1
+    for prior in priors:
+        stop = start + size_of(prior.dims)
+        if prior.dims and has_several:
+            at = np.arange(start, stop).reshape(shape_of(prior.dims))
+            values[prior.name] = build.take(
+                vector, {dim: build.positions(f"{prior.name}_at", prior.dims, at)}
+            )
+        else:
+            values[prior.name] = build.unflatten(vector, dim, prior.dims, start)
+        start = stop
+    return values
+
+
+def _label(model: Model, prior: Prior) -> str:
+    """The user's name for `prior`, which an earlier pass may have put in the place of another."""
+    stem, _, role = prior.name.rstrip("_").rpartition("_")
+    replaced = next((node for node in model.deterministics if node.name == stem), None)
+    is_made = role in ("free", "first", "standard") and replaced and prior.name in params_in(replaced)
+    return stem if is_made else prior.name
 
 
 def _prior_sds(priors: list[Prior], dim: Dim) -> Expr:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from specc.evaluate.expressions import Evaluator
-from specc.ir.build import data
+from specc.ir.build import data, positions
 from specc.ir.model import Dist, Model
-from specc.ir.nodes import Apply, Data, Expr, Named, Number
+from specc.ir.nodes import Apply, Data, Expr, Named, Number, Take
 from specc.ir.traverse import Rewriter, walk
 
 
@@ -19,7 +19,7 @@ def name_literals(model: Model) -> Model:
 
     def named(dist: Dist, owner: str) -> Dist:
         args = {
-            name: data(f"{owner}_{name}", (), Evaluator()(arg)[0]) if _is_literal(arg) else arg
+            name: data(f"{owner}_{name}", arg.dims, Evaluator()(arg)[0]) if _is_literal(arg) else arg
             for name, arg in dist.args.items()
         }
         return replace(dist, args=args, parts=tuple(named(part, owner) for part in dist.parts))
@@ -36,14 +36,19 @@ def fold(model: Model) -> Model:
     """
     evaluate = Evaluator()
     swaps: dict[Expr, Expr] = {}
-    for node in walk(model.expressions(), lambda node: not node.is_data):
+    nodes = list(walk(model.expressions(), lambda node: not node.is_data))
+    indices = {at for node in nodes if isinstance(node, Take) for at in node.positions}
+    for node in nodes:
         if node.is_data and not isinstance(node, Data) and not _is_fixed_number(node):
-            swaps[node] = data(_name_for(node), node.dims, evaluate(node)[0])
+            make = positions if node in indices else data
+            swaps[node] = make(_name_for(node), node.dims, evaluate(node)[0])
     return model.map(Rewriter(swaps=swaps))
 
 
 def _is_literal(node: Expr) -> bool:
-    return node.is_data and not node.dims and not _is_fixed_number(node) and not isinstance(node, Data)
+    if not node.is_data or isinstance(node, Data) or _is_fixed_number(node):
+        return False
+    return not node.dims or not any(isinstance(each, Data) for each in walk([node]))
 
 
 def _is_fixed_number(node: Expr) -> bool:

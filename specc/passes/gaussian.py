@@ -10,7 +10,7 @@ import numpy as np
 from specc.catalog.formulas import log
 from specc.evaluate.expressions import constant
 from specc.ir import build
-from specc.ir.dims import Dim
+from specc.ir.dims import Dim, Dims
 from specc.ir.model import Likelihood
 from specc.ir.nodes import Expr, Named
 from specc.passes.hoist import Design
@@ -39,6 +39,8 @@ class GaussianRows:
         if dist.family not in ("Normal", "LogNormal") or others or not likelihood.value.is_data:
             return None
         count = constant(build.include(likelihood.weights or ONE, rows))
+        if not count.any():
+            return None
         y = constant(likelihood.value)
         offset = -0.5 * math.log(2 * math.pi) * count.sum()
         if dist.family == "LogNormal":
@@ -77,7 +79,8 @@ def _by_qr(gaussian: GaussianRows, design: Design) -> Collapsed:
     fitted = build.dot(
         build.data(f"{name}_r", (rows, column), upper[:, :-1]), design.coefficients(column), column
     )
-    residual = Named(build.data(f"{name}_qty", (rows,), upper[:, -1]) - fitted, f"{name}_residual")
+    comment = "With X = QR, the residuals of R against Q'y have the sum of squares of all the rows."
+    residual = Named(build.data(f"{name}_qty", (rows,), upper[:, -1]) - fitted, f"{name}_residual", comment)
     value = _density(
         gaussian, build.total(residual**2, (rows,)), build.data(f"{name}_count", (), gaussian.count.sum())
     )
@@ -93,7 +96,7 @@ def _by_groups(gaussian: GaussianRows) -> Collapsed:
     mean = groups.sum(weights * y) / precision
     within, count = groups.sum(weights * (y - mean[groups.labels]) ** 2), groups.sum(gaussian.count[members])
 
-    over = (groups.dim,)
+    over: Dims = (groups.dim,)
     residual = build.data(f"{name}_mean", over, mean) - groups.select(gaussian.mu)
     squares = build.data(f"{name}_weight", over, precision) * residual**2
     if not gaussian.sigma.dims:

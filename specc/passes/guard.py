@@ -6,11 +6,18 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from specc import catalog
+from specc.catalog.domains import Condition
 from specc.catalog.formulas import where
+from specc.evaluate.space import FlatSpace
+from specc.ir.build import unnamed
 from specc.ir.model import Dist, Factor, Model
-from specc.ir.nodes import Expr
+from specc.ir.nodes import Apply, Cholesky, Expr, Named, Param, Slice
+from specc.passes.constrain import constrain
 from specc.passes.ranges import Ranges
+from specc.passes.substitute import ancestors
 
 
 def guard(model: Model) -> Model:
@@ -21,29 +28,68 @@ def guard(model: Model) -> Model:
     A formula alone may stay finite outside its domain: Poisson's does, at a count of 0.
     """
     ranges = Ranges(model)
-    factors = []
-    uses = [(prior.name, prior.dist, None) for prior in model.priors]
-    observed = [likelihood.observed() for likelihood in model.likelihoods]
-    for name, dist, value in [*uses, *((each.name, each.dist, each.value) for each in observed)]:
-        for condition in _conditions(dist, value, ranges):
-            factors.append(Factor(f"{name}_is_valid", where(condition, 0, -math.inf)))
+    factors = [
+        Factor(f"{name}_is_valid", where(each.holds, 0, -math.inf), f"{name}: {each.words}", guards=name)
+        for name, each in _conditions(model)
+        # Lowering has checked those on data alone.
+        if not each.holds.is_data and not _is_secure(model, each, ranges)
+    ]
     return replace(model, factors=(*model.factors, *factors))
 
 
-def _conditions(dist: Dist, value: Expr | None, ranges: Ranges) -> Iterator[Expr]:
+def _conditions(model: Model) -> Iterator[tuple[str, Condition]]:
+    observed = [likelihood.observed() for likelihood in model.likelihoods]
+    for name, dist in [(each.name, each.dist) for each in model.priors] + [
+        (each.name, each.dist) for each in observed
+    ]:
+        yield from ((name, each) for each in (*_domains(dist), *catalog.conditions(dist)))
+    for likelihood in observed:
+        conditions = catalog.value_conditions(likelihood.dist, likelihood.value)
+        yield from ((likelihood.name, each) for each in conditions)
+
+
+def _domains(dist: Dist) -> Iterator[Condition]:
     for parameter in catalog.entry_of(dist).parameters:
-        arg = dist.args.get(parameter.name)
-        if arg is not None and not arg.is_data:
-            lowest, highest = ranges(arg)
-            if lowest < parameter.domain.lower:
-                yield arg >= parameter.domain.lower
-            if highest > parameter.domain.upper:
-                yield arg <= parameter.domain.upper
+        if (arg := dist.args.get(parameter.name)) is not None:
+            domain, words = parameter.domain, f"`{parameter.name}` must be {parameter.domain.words}"
+            if math.isfinite(domain.lower):
+                yield Condition(arg >= domain.lower, words, arg)
+            if math.isfinite(domain.upper):
+                yield Condition(arg <= domain.upper, words, arg)
     for part in dist.parts:
-        yield from _conditions(part, None, ranges)
-    if value is not None:
-        support = catalog.support(dist)
-        if support.lower is not None and not (support.lower.is_data and value.is_data):
-            yield value >= support.lower
-        if support.upper is not None and not (support.upper.is_data and value.is_data):
-            yield value <= support.upper
+        yield from _domains(part)
+
+
+def _is_secure(model: Model, condition: Condition, ranges: Ranges) -> bool:
+    """Whether the condition needs no factor. Reaching a bound exactly has no probability."""
+    holds = condition.holds
+    if not isinstance(holds, Apply) or holds.function not in ("<", "<=", ">", ">="):
+        return False
+    low, high = holds.operands if holds.function.startswith("<") else holds.operands[::-1]
+    if ranges(low)[1] <= ranges(high)[0] or _are_in_order(model, low, high):
+        return True
+    if high is not condition.about and any(isinstance(child, Cholesky) for child in high.children):
+        return True  # without a factor, the density is NaN by itself
+    is_equation = low is not condition.about and getattr(low, "function", None) == "abs"
+    return is_equation and _is_identity(model, holds)
+
+
+def _are_in_order(model: Model, low: Expr, high: Expr) -> bool:
+    """Whether these are the neighbours along an `Ordered` prior."""
+    if not (isinstance(low, Slice) and isinstance(high, Slice)) or low.operand is not high.operand:
+        return False
+    vector = unnamed(low.operand)
+    return (low.start, high.start) == (None, 1) and any(
+        prior.dist.over is low.dim and catalog.support(prior.dist).joint == "ordered"
+        for prior in model.priors
+        if isinstance(vector, Param) and prior.name == vector.name
+    )
+
+
+def _is_identity(model: Model, equation: Expr) -> bool:
+    """An equation in the parameters, such as a sum of 1, holds everywhere or next to nowhere."""
+    needed = ancestors(model, equation)
+    priors = tuple(prior for prior in model.priors if prior.name in needed)
+    space = FlatSpace(constrain(Model(model.name, priors, (Named(equation, model.fresh("holds")),))))
+    points = np.random.default_rng(0).normal(size=(2, space.size))
+    return bool(space.evaluate([space.model.deterministics[-1]], points)[0].all())

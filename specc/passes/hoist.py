@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -24,18 +25,31 @@ def hoist(model: Model) -> Model:
     roots = list(model.density_expressions())
     whole = {*roots, *(child for node in walk(roots) if not is_linear(node) for child in node.children)}
     rewrite = Rewriter()
-    widths = []
+    owners = _owners(model)
     for node in walk(roots):
         if node in whole and is_linear(node) and len(node.dims) == 1:
-            form = linear_form(node, lambda each, top=node: each is top or each not in whole)  # type: ignore[misc]
+            form = linear_form(node, partial(_opens, node, whole))
             design = Design.of({part and rewrite(part): value for part, value in form.items()}, node.dims[0])
             if len(design.pieces) > 1:
-                rewrite.swap(node, _as_product(node, design))
-                widths.append(design.width)
-    model = model.map(rewrite)
-    for width in widths:
-        model = model.noting("hoist", f"A sum of {width} products became one matrix product.")
-    return model
+                owner = owners[node]
+                name = node.name if isinstance(node, Named) else f"{owner}_predictor"
+                label = f"`{name}`" if isinstance(node, Named) else f"The predictor of `{owner}`"
+                rewrite.swap(node, _as_product(node, name, design))
+                text = f"{design.width:,} terms became one matrix product, which is faster than their sum"
+                model = model.noting("hoist", f"{label}: {text}.")
+    return model.map(rewrite)
+
+
+def _opens(top: Expr, whole: set[Expr], node: Expr) -> bool:
+    return node is top or node not in whole
+
+
+def _owners(model: Model) -> dict[Expr, str]:
+    """For each node, a variable whose density reads it."""
+    uses = [(each.guards or each.name, [each.value]) for each in model.factors]
+    uses += [(each.name, list(each.dist.expressions())) for each in model.priors]
+    uses += [(each.name, list(each.expressions())) for each in model.likelihoods]
+    return {node: name for name, roots in uses for node in walk(roots)}
 
 
 def _sum_as_product(node: Expr) -> Expr:
@@ -52,8 +66,7 @@ def _sum_as_product(node: Expr) -> Expr:
     return node
 
 
-def _as_product(node: Expr, design: Design) -> Expr:
-    name = node.name if isinstance(node, Named) else "predictor"
+def _as_product(node: Expr, name: str, design: Design) -> Expr:
     column = Dim.counted(f"{name}_column", design.width)
     matrix = build.data(f"{name}_design", (design.rows, column), design.matrix())
     product = build.dot(matrix, Named(design.coefficients(column), f"{name}_coefficients"), column)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from specc.ir.nodes import Apply, Expr, Named, Number, Param, Slice, Take
 from specc.ir.traverse import params_in, walk
 from specc.passes.constrain import zero_sum
 from specc.passes.ranges import Ranges
-from specc.passes.substitute import Substitution, substitute
+from specc.passes.substitute import Substitution, ancestors, substitute
 
 # Limits on sizes, above which dense matrices cost more than they save.
 MOST_COEFFICIENTS = 200
@@ -37,11 +38,12 @@ def noncentre(model: Model) -> Model:
     """
     multipliers = _multipliers(model)
     substitutions = []
+    taken = {*model.variables(), *(likelihood.name for likelihood in model.likelihoods)}
     for prior in model.priors:
         multiplier = multipliers.get(prior.name)
         if prior.centered or not (prior.centered is False or multiplier or _is_hierarchical(prior)):
             continue
-        parts = _Parts(model, prior, multiplier or _ONE)
+        parts = _Parts(taken, prior, multiplier or _ONE)
         value = _standardiser(prior)(parts)
         if value is not None:
             blocks = () if prior.centered is False else tuple(parts.blocks)
@@ -57,11 +59,7 @@ def noncentre(model: Model) -> Model:
 def shaping(model: Model, *others: Expr) -> set[str]:
     """The priors on which the blocks' scales, or `others`, depend: directly or through other priors."""
     nodes = [node for block in model.blocks for node in (block.scale, block.correlation) if node is not None]
-    names = params_in(*nodes, *others)
-    for prior in reversed(model.priors):
-        if prior.name in names:
-            names |= params_in(*prior.dist.expressions())
-    return names
+    return ancestors(model, *nodes, *others)
 
 
 def _is_hierarchical(prior: Prior) -> bool:
@@ -96,11 +94,17 @@ def _multipliers(model: Model) -> dict[str, Expr]:
 class _Parts:
     """Collects the standard priors and blocks that take one prior's place."""
 
-    model: Model
+    taken: set[str]  # names, shared by all priors: `a[x]` and `a_x` both ask for `a_x_standard`
     prior: Prior
     multiplier: Expr
     priors: list[Prior] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+
+    def param(self, name: str, dims: Dims) -> Param:
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return Param(name, dims)
 
     def standard(
         self,
@@ -116,7 +120,7 @@ class _Parts:
         """A new standard variable over `dims`, whose effect on the likelihood is in proportion to `scale`."""
         name = "_".join(filter(None, [self.prior.name, term]))
         flat = dims[0] if len(dims) == 1 else Dim.counted(f"{name}_element", size_of(dims))
-        param = Param(self.model.fresh(f"{name}_standard"), (flat,))
+        param = self.param(f"{name}_standard", (flat,))
 
         def laid_flat(node: Expr) -> Expr:
             return build.flatten(node, dims, flat) if node.dims else node
@@ -149,7 +153,7 @@ def _location_scale(parts: _Parts, family: str | None = None) -> Expr:
         parts.standard(
             without(dims, term),
             build.take(sigma, {term: at}),
-            standard.map(lambda arg, at=at: build.take(arg, {term: at})),  # type: ignore[misc]
+            standard.map(partial(build.take, where={term: at})),
             term=str(label),
         )
         for at, label in enumerate(term.labels)
@@ -203,7 +207,7 @@ def _random_walk(parts: _Parts) -> Expr | None:
         return None
     if catalog.support(start).lower is not None or catalog.support(start).upper is not None:
         return None
-    first = Param(parts.model.fresh(f"{prior.name}_first"), others)
+    first = parts.param(f"{prior.name}_first", others)
     parts.priors.append(Prior(first, start, span=prior.span))
     step = Dim(f"{time.name}_step", time.labels[1:])
     steps = sigma * parts.standard((*others, step), sigma, is_smooth=True)

@@ -57,11 +57,18 @@ class Ranges:
         if isinstance(node, Apply) and function in ("+", "-"):
             (a, b), (c, d) = parts
             return (a + c, b + d) if function == "+" else (a - d, b - c)
+        if function in ("*", "neg"):
+            return _product(parts[0], parts[1] if function == "*" else (-1, -1))
         if function == "**" and isinstance(power := node.children[1], Number) and power.value % 2 == 0:
             return 0, math.inf
         if all(low >= 0 for low, _ in parts):
-            if function in ("*", "prod"):
+            if function == "prod":
                 return 0, 1 if all(high <= 1 for _, high in parts) else math.inf
             if isinstance(node, Dot) or function in ("/", "**", "sum", "cumsum"):
                 return 0, math.inf
         return _ANY
+
+
+def _product(left: Range, right: Range) -> Range:
+    corners = [a * b if a and b else 0 for a in left for b in right]
+    return min(corners), max(corners)

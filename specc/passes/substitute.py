@@ -24,12 +24,26 @@ class Substitution:
     priors: tuple[Prior, ...]
     factors: tuple[Factor, ...] = ()
     blocks: tuple[Block, ...] = ()
+    comment: str | None = None  # on the old priors' lines in generated code
 
 
 def prior_factor(prior: Prior) -> Factor:
     """The prior's density, for when its variable is no longer sampled itself."""
     density = catalog.log_density(prior.dist, prior.param)
     return Factor(f"{prior.name}_prior", density, f"{prior.name} ~ {prior.dist.family}")
+
+
+def jacobian_factor(stem: str, value: Expr) -> Factor:
+    return Factor(f"{stem}_jacobian", value, "The log Jacobian of the change of variables.", is_jacobian=True)
+
+
+def ancestors(model: Model, *roots: Expr) -> set[str]:
+    """The priors on which `roots` depend, directly or through other priors."""
+    names = params_in(*roots)
+    for prior in reversed(model.priors):
+        if prior.name in names:
+            names |= params_in(*prior.dist.expressions())
+    return names
 
 
 def substitute(model: Model, substitutions: Sequence[Substitution]) -> Model:
@@ -39,11 +53,14 @@ def substitute(model: Model, substitutions: Sequence[Substitution]) -> Model:
     defined: dict[str, Named] = {}
     rewrite = Rewriter(lambda node: defined.get(node.name, node) if isinstance(node, Param) else node)
     needs = {name: sorted(params_in(value) & values.keys()) for name, value in values.items()}
+    comments = {name: each.comment for each in substitutions for name in each.values}
     for name in TopologicalSorter(needs).static_order():
-        defined[name] = Named(spread(rewrite(values[name]), old[name].dims), name, old[name].description)
+        value = spread(rewrite(values[name]), old[name].dims)
+        defined[name] = Named(value, name, old[name].description or comments[name])
 
     # New priors stand where the last one that they replace stood.
-    new = {max(each.values, key=list(old).index): each.priors for each in substitutions}
+    places = {name: place for place, name in enumerate(old)}
+    new = {max(each.values, key=places.__getitem__): each.priors for each in substitutions}
     priors = [
         each for name, prior in old.items() for each in (new.get(name, ()) if name in values else (prior,))
     ]

@@ -1,0 +1,62 @@
+"""Compares a rewritten model with the model as written, through a Jacobian that is found numerically."""
+
+import numpy as np
+
+from specc import catalog
+from specc.evaluate.density import log_density
+from specc.evaluate.space import FlatSpace
+from specc.executor.prepare import with_weights
+
+
+def randomly_weighted(model, rng):
+    """The model under weights such as tuning might measure."""
+    weights = {}
+    for block in model.blocks:
+        drawn = {role: _weight(role, node.values.shape, rng) for role, node in block.weights.items()}
+        if "log_determinant" in drawn:
+            drawn["basis"] = drawn["basis"] * rng.uniform(0.5, 1.5, block.dim.size)
+            drawn["log_determinant"] = np.linalg.slogdet(drawn["basis"])[1]
+        for role, node in block.weights.items():
+            assert node.name not in weights
+            weights[node.name] = drawn[role]
+    return with_weights(model, weights)
+
+
+def _weight(role, shape, rng):
+    if role == "basis":
+        return np.linalg.qr(rng.normal(size=shape))[0]
+    if role in ("precision", "noise", "data_share"):
+        return rng.uniform(0.3, 1, shape)
+    return 0.2 * rng.normal(size=shape)
+
+
+def written_values(written, space, points):
+    return space.variables([prior.name for prior in written.priors], points)
+
+
+def _coordinates(written, space, points):
+    """Those in which each density is stated. One that sums to zero keeps all, and lies in a subspace."""
+    values, columns = written_values(written, space, points), []
+    for prior in written.priors:
+        joint, value = catalog.support(prior.dist).joint, values[prior.name]
+        value = np.broadcast_to(value, (len(points), *value.shape[1:]))
+        if joint == "simplex":
+            value = value[..., :-1]
+        elif joint == "correlation":
+            value = value[(..., *np.tril_indices(value.shape[-1], -1))]
+        columns.append(value.reshape(len(points), -1))
+    return np.hstack(columns)
+
+
+def log_jacobian(written, space, point):
+    steps = 1e-5 * np.eye(space.size)
+    ahead, behind = np.split(_coordinates(written, space, np.vstack([point + steps, point - steps])), 2)
+    return np.log(np.linalg.svd((ahead - behind) / 2e-5, compute_uv=False)).sum()
+
+
+def both_densities(written, rewritten, rng):
+    """At a random point: the rewritten density, and what it should be."""
+    space = FlatSpace(randomly_weighted(rewritten, rng))
+    point = 0.4 * rng.normal(size=(1, space.size))
+    expected = log_density(written, written_values(written, space, point))[0]
+    return space.log_density(point)[0], expected + log_jacobian(written, space, point)
