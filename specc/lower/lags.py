@@ -20,6 +20,7 @@ from specc.lower.cells import Cells, Value, labels_at
 from specc.lower.context import Context
 from specc.lower.flaws import Flaw
 from specc.lower.limits import check_size
+from specc.lower.names import Key
 from specc.lower.plan import in_order
 from specc.lower.problems import dim_names, shown
 from specc.lower.result import Lag
@@ -139,7 +140,11 @@ class _Shift:
     def __init__(self, context: Context, node: syntax.Call, dims: Dims, earlier: np.ndarray) -> None:
         self.context, self.node, self.dims, self.earlier = context, node, dims, earlier
         self.at = build.positions("lag_index", dims, np.maximum(earlier, 0))
-        self.outcomes = {outcome.observed: key for key, outcome in context.outcomes.items()}
+
+    @property
+    def outcomes(self) -> dict[Expr, Key]:
+        """Looked up late, as an outcome is known only once its numbers have been read."""
+        return {outcome.observed: key for key, outcome in self.context.outcomes.items()}
 
     def __call__(self, root: Expr, undropped: tuple[Context, np.ndarray] | None = None) -> Expr:
         dim, done = self.dims[0], dict[Expr, Expr]()
