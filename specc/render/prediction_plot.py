@@ -7,6 +7,7 @@ from itertools import cycle, groupby
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from specc.analysis.predict import Prediction
 from specc.analysis.predictive.curves import Chart, Curve, chart_of
@@ -99,7 +100,8 @@ def _bands(axes: Axes, x: np.ndarray, curve: Curve, colour: str, curves: int) ->
     for low, high in curve.bands:
         axes.fill_between(x, low, high, color=colour, alpha=0.16 if curves == 1 else 0.1, linewidth=0)
     for path in curve.paths[::curves]:
-        axes.plot(x, path, color=colour, alpha=0.25, linewidth=0.6)
+        # As a mere artist, one wild path does not stretch the axes.
+        axes.add_artist(Line2D(x, path, color=colour, alpha=0.25, linewidth=0.6))
 
 
 def _intervals(axes: Axes, x: np.ndarray, curve: Curve, colour: str) -> None:

@@ -67,7 +67,9 @@ def chart_of(prediction: Prediction, target: Target) -> Chart:
     shown = _thinned(order, most if layout.is_joined else min(most, _MOST_INTERVALS))
     draws = target.draws(target.rows[shown]).reshape(prediction.count, len(shown), -1)
     means = target.expected(target.rows[shown]).reshape(draws.shape) if target.expected else draws
-    paths = _thinned(means, _PATHS if target.expected or target.kind != "outcome" else 0)
+    # From the middles of equal stretches, so that each run of an average has its share.
+    picks = np.unique(((np.arange(_PATHS) + 0.5) / _PATHS * len(means)).astype(int))
+    paths = means[picks] if target.expected or target.kind != "outcome" else means[:0]
     if layout.is_ranked:
         x, x_name = (
             np.argsort(np.argsort(means[..., 0].mean(axis=0))) + 1,

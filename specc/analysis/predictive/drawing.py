@@ -37,7 +37,8 @@ def draw_labels(
     narrowed = source.narrow(dist.expressions(), dim, positions)
     dist, dims = dist.map(narrowed.nodes.__getitem__), narrowed.dims(dims)
     axis, evaluator = dims.index(narrowed.into), Evaluator(narrowed.draws)
-    if not (families(dist) & _REJECTING or _is_joint(dist)):
+    is_plain_vector = dist.family == "MvNormal" and len(dims) == 2 and known is None
+    if is_plain_vector or not (families(dist) & _REJECTING or _is_joint(dist)):
         streams = cast(np.random.Generator, Streams(keys, 1 + axis))
         return _draw(dist, dims, evaluator, streams, source.count, known)
     parts = []

@@ -143,17 +143,24 @@ class Realisation(Narrower):
     def _new_at(self, param: Param, dim: Dim, positions: np.ndarray) -> np.ndarray:
         if param.name in self._lags:
             return self._lagged(self._lags[param.name], positions)
-        prior, axis = self._priors[param.name], 1 + param.dims.index(dim)
+        prior, axis, known = self._priors[param.name], 1 + param.dims.index(dim), self._known.get(param.name)
         if param.name in self._imputed:
             return self._cells(prior, positions)
-        parts = []
-        for run in self.runs([param, *prior.dist.expressions()], dim, len(positions)):
-            at = positions[run]
+        out = np.empty((self.count, *(len(positions) if each is dim else each.size for each in param.dims)))
+        by_label, is_new = np.moveaxis(out, axis, 0), np.ones(len(positions), dtype=bool)
+        # Unless another dim has grown too, a label is either wholly fitted or wholly new.
+        is_mixed = known is not None and not self._covers(param, dim, positions[:0])
+        if known is not None and not is_mixed:
+            is_new = positions >= known.shape[axis]
+            by_label[~is_new] = np.moveaxis(known, axis, 0)[positions[~is_new]]
+        places = np.flatnonzero(is_new)
+        for run in self.runs([param, *prior.dist.expressions()], dim, len(places)):
+            at = positions[places[run]]
             keys = mix(self._keys(dim)[at], self._salt(param.name))
-            parts.append(
-                draw_labels(self, prior.dist, param.dims, dim, at, keys, self._block(param, dim, at))
-            )
-        return np.concatenate(parts, axis)
+            block = self._block(param, dim, at) if is_mixed else None
+            drawn = draw_labels(self, prior.dist, param.dims, dim, at, keys, block)
+            by_label[places[run]] = np.moveaxis(drawn, axis, 0)
+        return out
 
     def _cells(self, prior: Prior, positions: np.ndarray) -> np.ndarray:
         """Empty cells of an outcome that is a predictor too: new ones are that outcome's own draws."""

@@ -11,6 +11,8 @@ import numpy as np
 from specc.data import Table
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# The methods that can write in place.
+_FILLING = ("random", "standard_normal", "standard_exponential")
 
 
 def mix(keys: np.ndarray, other: np.ndarray | int) -> np.ndarray:
@@ -71,5 +73,8 @@ class Streams:
         out = np.empty((size[axis], *size[:axis], *size[axis + 1 :]))
         slices = [np.moveaxis(np.broadcast_to(arg, size), axis, 0) for arg in args]
         for place, generator in enumerate(generators(mix(self._keys, self._calls))):
-            out[place] = call(generator, *(each[place] for each in slices), size=out.shape[1:])
+            if method in _FILLING:
+                call(generator, out=out[place])
+            else:
+                out[place] = call(generator, *(each[place] for each in slices), size=out.shape[1:])
         return np.moveaxis(out, 0, axis)
