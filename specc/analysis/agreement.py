@@ -16,6 +16,8 @@ from specc.executor.prepare import Prepared, one_blas_thread, prepare
 from specc.executor.progress import SILENT, Progress
 from specc.executor.settings import Settings
 from specc.ir.model import Model
+from specc.ir.nodes import Data, Expr, Weights
+from specc.ir.traverse import Rewriter
 
 _BACKENDS = ("pymc", "pyro")
 _POINTS, _DIRECTIONS = 4, 3
@@ -66,17 +68,22 @@ def check_backends(model: Model, seed: int, progress: Progress = SILENT) -> Agre
     progress.stage("comparing the backends")
     rng = np.random.default_rng(seed)
     with one_blas_thread(), np.errstate(all="ignore"):
-        points = _points(prepared, rng)
-        differences = (*_as_written(prepared, points), *_rewritten(prepared, points, rng))
+        space = FlatSpace(prepared.model.map(Rewriter(_settled)))
+        points = _points(space, prepared.centre, rng)
+        differences = (*_as_written(prepared, points), *_rewritten(prepared, space, points, rng))
     return Agreement(differences, len(points), seed)
 
 
-def _points(prepared: Prepared, rng: np.random.Generator) -> np.ndarray:
-    offsets = rng.normal(size=(_POINTS, prepared.space.size))
+def _settled(node: Expr) -> Expr:
+    return Data(node.name, node.dims, node.values) if isinstance(node, Weights) else node
+
+
+def _points(space: FlatSpace, centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    offsets = rng.normal(size=(_POINTS, space.size))
     for _ in range(20):
-        outside = ~np.isfinite(prepared.space.log_density(prepared.centre + offsets))
+        outside = ~np.isfinite(space.log_density(centre + offsets))
         if not outside.any():
-            return prepared.centre + offsets
+            return centre + offsets
         offsets[outside] /= 2
     message = "the backends cannot be compared: NumPy finds no finite density where Pyro does"
     raise SpecError(message, help="give the priors an `init` that is well within their range")
@@ -92,19 +99,21 @@ def _as_written(prepared: Prepared, points: np.ndarray) -> Iterator[Difference]:
     return _pairs("log density as written", densities | {"numpy": log_density(model, draws)}, _DENSITY_LIMIT)
 
 
-def _rewritten(prepared: Prepared, points: np.ndarray, rng: np.random.Generator) -> Iterator[Difference]:
+def _rewritten(
+    prepared: Prepared, space: FlatSpace, points: np.ndarray, rng: np.random.Generator
+) -> Iterator[Difference]:
     densities, gradients = {}, {}
     for name in _BACKENDS:
         kernel = backends.get(name).kernel(prepared.untuned.model).with_values(prepared.tuning)
         found = np.array([np.append(*kernel(point)) for point in points])
         densities[name], gradients[name] = found[:, 0], found[:, 1:]
-    densities["numpy"] = prepared.space.log_density(points)
+    densities["numpy"] = space.log_density(points)
     yield from _pairs("log density as fitted", densities, _DENSITY_LIMIT)
     yield from _pairs("gradient", gradients, _GRADIENT_LIMIT)
 
     directions = rng.normal(size=(_DIRECTIONS, *points.shape))
     directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
-    slopes = np.array([_slopes(prepared.space, points, directions, step) for step in _STEPS])
+    slopes = np.array([_slopes(space, points, directions, step) for step in _STEPS])
     for name, gradient in gradients.items():
         gaps = _gaps(np.vecdot(directions, gradient), slopes).min(axis=0)
         yield Difference("gradient, by differences", (name, "numpy"), float(gaps.max()), _SLOPE_LIMIT)

@@ -27,6 +27,8 @@ _FLAGS = {
     "laplace": ("chains", "draws"),
     "map": (),
 }
+# What a retry says when it changes a setting. To give that setting would make the first attempt another one.
+_REVISED = {"tune": "longer tuning", "target_accept": "target acceptance"}
 
 
 def report_fit(
@@ -75,6 +77,8 @@ def _seed(seed: int | None, fit: Fit) -> int:
 
 def _origin(fitted: Fitted) -> Origin:
     record, settings = describe(fitted), asdict(fitted.result.settings)
+    changes = " ".join(text.partition("Trying again")[2] for text in fitted.result.retries)
+    settings |= {key: None for key, phrase in _REVISED.items() if phrase in changes}
     words = ["specc", "run", layout.SPEC]
     for table, file in layout.table_files(fitted.lowered.tables).items():
         words += ["--data", f"{table}={file}"]

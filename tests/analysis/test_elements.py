@@ -19,7 +19,12 @@ priors:
 
 def test_every_variable_gets_a_turn():
     summary = summarise(made_up(lowered(SPEC)))
-    assert [each.name for each in featured(summary, summary.spans, 4)] == ["b[a, p]", "b[a, q]", "top", "below"]
+    assert [each.name for each in featured(summary, summary.spans, 4)] == [
+        "b[a, p]",
+        "b[a, q]",
+        "top",
+        "below",
+    ]
 
 
 def test_the_worst_element_is_featured():

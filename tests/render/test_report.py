@@ -18,7 +18,18 @@ from specc.executor.result import Diagnostics
 from specc.executor.settings import Settings
 from tests.fits import AWKWARD, GROUPS, lowered, made_up
 
-SECTIONS = "equations graph summary forest convergence priors predictive loo sensitivity reproduce".split()  # noqa: SIM905
+SECTIONS = [
+    "equations",
+    "graph",
+    "summary",
+    "forest",
+    "convergence",
+    "priors",
+    "predictive",
+    "loo",
+    "sensitivity",
+    "reproduce",
+]
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
 KINDS = """\
@@ -134,9 +145,8 @@ def test_a_model_without_outcomes_says_why(tmp_path):
 
 
 def test_five_thousand_parameters_stay_small(tmp_path):
-    rows = {"g": np.arange(25_000) % 5_000, "x": np.arange(25_000.0), "y": np.arange(25_000) % 7}
-    html, page = written(made_up(lowered(GROUPS.replace("b[g, term]:", "b[g]:").replace(
-        'b[g, "intercept"] + b[g, "slope"]', "b[g]"), {"rows": rows})), tmp_path)  # fmt: skip
+    rows = {"g": np.arange(25_000) % 2_500, "x": np.arange(25_000.0), "y": np.arange(25_000) % 7}
+    html, page = written(made_up(lowered(data={"rows": rows})), tmp_path)
     assert not skipped(page)
     assert len(html) < 1_500_000
     assert re.sub(r"(?s)<details>.*?</details>", "", html).count("<tr") < 100

@@ -89,6 +89,7 @@ class Section:
     key: str
     title: str
     content: Content
+    member: str = ""  # of a sweep, where the section is about just one
 
     @classmethod
     def of(cls, key: str, title: str, build: Callable[[], Content]) -> Section:
@@ -96,8 +97,11 @@ class Section:
         try:
             return cls(key, title, build())
         except SpeccError as error:
-            reason = error.problems[0].message
-            return cls(key, title, Content(finding=Finding("skipped", f"Left out, because {reason}.")))
+            return cls(key, title, left_out(error))
+
+
+def left_out(error: SpeccError) -> Content:
+    return Content(finding=Finding("skipped", f"Left out, because {error.problems[0].message}."))
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,8 @@ class Page:
 
 
 def sentence(text: str) -> str:
+    """A message of the command line, for a reader who is not at one."""
+    text = text.replace(": compare `--by kfold`", "; `specc compare --by kfold` is safer")
     return f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,18 @@ from specc.errors import SpeccError, SpecError
 from specc.executor.progress import SILENT, Progress
 from specc.render.comparison import comparison_plot
 from specc.render.report.fit import Origin, fit_sections
-from specc.render.report.page import Block, Content, Finding, Page, Picture, Section, Table, Text, sentence
+from specc.render.report.page import (
+    Block,
+    Content,
+    Finding,
+    Page,
+    Picture,
+    Section,
+    Table,
+    Text,
+    left_out,
+    sentence,
+)
 from specc.render.report.parameter_plots import trend_plot
 from specc.render.text import counted
 
@@ -44,7 +56,7 @@ def sweep_page(
         best, ranking = comparison.ranks[0].model, _ranking(comparison)
     except SpeccError as error:
         best = next(iter(fits))
-        ranking = Content(finding=Finding("skipped", f"Left out, because {error.problems[0].message}."))
+        ranking = left_out(error)
     fitted = fits[best]
     own = fit_sections(fitted, summarise(fitted), origin(fitted), seed, progress)
     failed, size = [name for name, each in fits.items() if not each.ok], len(fits) + len(missing)
@@ -59,9 +71,9 @@ def sweep_page(
         Section("members", "Members", _members(fits)),
         Section("comparison", "Comparison", ranking),
         Section.of("trends", "Estimates across the sweep", lambda: _trends(fits)),
-        *(Section(each.key, f"{each.title}: {best}", each.content) for each in own),
+        *(replace(each, member=best) for each in own),
     ]
-    facts = f"A sweep of {counted(size, 'fit')}; {best} is shown in full"
+    facts = f"A sweep of {counted(size, 'fit')}; from “Equations” on, the report is of {best}"
     return Page(fitted.spec.name, fitted.spec.description or "", facts, verdict, _first(problems), sections)
 
 
