@@ -37,7 +37,7 @@ class Gaussian:
         noise = rng.standard_normal((count, size))
         is_dense = self.scale.ndim == 2
         log_volume = np.log(np.diag(self.scale) if is_dense else self.scale).sum()
-        explained = 0.0
+        explained = np.zeros(count)
         if self.factor is not None:
             loadings = self.factor / self.scale[:, None]
             noise += rng.standard_normal((count, loadings.shape[1])) @ loadings.T

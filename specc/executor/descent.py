@@ -71,7 +71,7 @@ class _Average:
 
     def add(self, gaussian: Gaussian) -> None:
         parts = [part for part in (gaussian.mean, gaussian.scale, gaussian.factor) if part is not None]
-        self._sums = [total + part for total, part in itertools.zip_longest(self._sums, parts, fillvalue=0.0)]
+        self._sums = list(map(np.add, self._sums, parts)) if self._sums else parts
         self._count += 1
 
     def result(self) -> Gaussian:

@@ -109,7 +109,7 @@ def _try_bounds(prepared: Prepared, point: np.ndarray) -> Summit:
             continue
         rising[axis] = nearer > near + 1e-3
         values = prepared.user_draws(point + np.outer([1, 1.5], push)).values()
-        if not rising[axis] and all(np.allclose(*pair, rtol=1e-4, atol=1e-4) for pair in values):
+        if not rising[axis] and all(np.allclose(a, b, rtol=1e-4, atol=1e-4) for a, b in values):
             at_bound[axis], point = True, point + 1.5 * push
     return Summit(point, at_bound, rising, np.zeros_like(rising))
 

@@ -65,7 +65,8 @@ class Advi(Optimiser):
         with pytensor.config.change_flags(cxx="", mode=mode), warnings.catch_warnings(), pm.Model(model=None):
             warnings.simplefilter("ignore")
             z = pm.Flat("z", shape=kernel.size)
-            pm.Potential("density", _with_slope(*_Density(self._density)(z), z))
+            value, slope = _Density(self._density)(z)
+            pm.Potential("density", _with_slope(value, slope, z))
             self._approx = (pm.FullRank if self._is_dense else pm.MeanField)(random_seed=seed)
             self._parameters = self._approx.groups[0].shared_params
             if self._is_dense:

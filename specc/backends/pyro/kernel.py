@@ -64,8 +64,8 @@ def load_kernel(program: Program, device: str) -> TorchKernel:
     if (source := _find(folder, sizes)) is None:
         from specc.backends.pyro.trace import compile_script
 
-        source, fixed = compile_script(Module(structure, program))
-        _store(folder, source, fixed)
+        source, assumptions = compile_script(Module(structure, program))
+        _store(folder, {**assumptions, "source": source})
     tensors = {each.node: _tensor(each.node, each.node.values, device) for each in program.inputs}
     return TorchKernel(source, FlatSpace(program.model).size, tensors, sizes, device)
 
@@ -107,17 +107,21 @@ def _find(folder: Path, sizes: list[int]) -> str | None:
     """A script that suits these sizes. Each file is named by its digest, so a damaged one is passed over."""
     for path in sorted(folder.glob("*.json")):
         with contextlib.suppress(OSError):
-            if _digest(content := path.read_bytes()) == path.stem:
-                entry = json.loads(content)
-                fixed = dict(entry["fixed"])
-                # Tracing takes a size that it does not fix to be at least 2.
-                if all(size == fixed.get(at, max(size, 2)) for at, size in enumerate(sizes)):
-                    return entry["source"]
+            content = path.read_bytes()
+            if _digest(content) == path.stem and _suits(entry := json.loads(content), sizes):
+                return entry["source"]
     return None
 
 
-def _store(folder: Path, source: str, fixed: dict[int, int]) -> None:
-    content = json.dumps({"fixed": list(fixed.items()), "source": source}).encode()
+def _suits(entry: Mapping[str, Any], sizes: list[int]) -> bool:
+    """Tracing takes a size that it does not fix to be at least 2."""
+    fixed = dict(entry["fixed"])
+    are_equal = all(sizes[one] == sizes[other] for one, other in entry["equal"])
+    return are_equal and all(size == fixed.get(at, max(size, 2)) for at, size in enumerate(sizes))
+
+
+def _store(folder: Path, entry: Mapping[str, Any]) -> None:
+    content = json.dumps(entry).encode()
     with contextlib.suppress(OSError):  # A full cache costs only time.
         (folder / f"{_digest(content)}.json").write_bytes(content)
 

@@ -58,7 +58,7 @@ class _GuideOptimiser(Optimiser):
 
     def current(self) -> Gaussian:
         with torch.no_grad():
-            return Gaussian(*(each if each is None else each.cpu().numpy() for each in self._approximation()))
+            return Gaussian(*(each.cpu().numpy() for each in self._approximation() if each is not None))
 
 
 class _Adam:

@@ -13,15 +13,19 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from specc.backends.base import Module
+from specc.backends.program import Program
 from specc.backends.pyro.density import log_unbounded
 from specc.backends.pyro.script import write_script
 from specc.backends.pyro.simplify import simplify
 
 aten = torch.ops.aten
 
+# Under `fixed`, a dim's position in the program and its size; under `equal`, two dims' positions.
+Assumptions = dict[str, list[list[int]]]
 
-def compile_script(module: Module) -> tuple[str, dict[int, int]]:
-    """TorchScript source, and the sizes that it holds fixed, by the dim's position in the program."""
+
+def compile_script(module: Module) -> tuple[str, Assumptions]:
+    """TorchScript source, and what it assumes of the sizes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         # Some operators cannot be traced or written for an unknown size.
@@ -30,7 +34,7 @@ def compile_script(module: Module) -> tuple[str, dict[int, int]]:
         return _compile(module, any_size=False)
 
 
-def _compile(module: Module, any_size: bool) -> tuple[str, dict[int, int]]:
+def _compile(module: Module, any_size: bool) -> tuple[str, Assumptions]:
     """The tensors hold no values, so the graph cannot depend on any, and large data cost nothing."""
     program, loaded = module.program, module.load()
     mode = FakeTensorMode(shape_env=ShapeEnv(duck_shape=False), allow_non_fake_inputs=True)
@@ -53,9 +57,19 @@ def _compile(module: Module, any_size: bool) -> tuple[str, dict[int, int]]:
     tracer = make_fx(torch.func.functionalize(density), _FASTER, tracing_mode="symbolic")
     traced = tracer(point, inputs, rulers)
     simplify(traced.graph)
-    assumed = {symbol for guard in mode.shape_env.guards for symbol in guard.expr.free_symbols}
-    fixed = {at: dim.size for at, dim in enumerate(program.dims) if symbols[at] in {None, *assumed}}
-    return write_script(traced), fixed
+    return write_script(traced), _assumptions(symbols, mode.shape_env.guards, program)
+
+
+def _assumptions(symbols: list[Any], guards: list[Any], program: Program) -> Assumptions:
+    """A guard that two sizes are equal leaves them free. Any other fixes the sizes that it mentions."""
+    equal, assumed = [], {None}
+    for condition in (guard.expr for guard in guards):
+        if condition.is_Equality and all(side in symbols for side in condition.args):
+            equal.append([symbols.index(side) for side in condition.args])
+        else:
+            assumed |= condition.free_symbols
+    fixed = [[at, dim.size] for at, dim in enumerate(program.dims) if symbols[at] in assumed]
+    return {"fixed": fixed, "equal": equal}
 
 
 def _index(source: Any, positions: list[Any]) -> Any:

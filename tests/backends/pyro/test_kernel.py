@@ -34,10 +34,12 @@ def process():
 def assert_is_right(model):
     kernel, space = PYRO.kernel(model), FlatSpace(model)
     point = np.random.default_rng(0).uniform(0.1, 0.9, space.size)
-    steps = 1e-6 * np.eye(space.size)
     value, gradient = kernel(point)
     assert value == pytest.approx(space.log_density(point[None])[0], rel=1e-12)
-    differences = (space.log_density(point + steps) - space.log_density(point - steps)) / 2e-6
+    steps = 1e-6 * np.eye(space.size)[:, None]
+    differences = (
+        np.ravel([space.log_density(point + h) - space.log_density(point - h) for h in steps]) / 2e-6
+    )
     np.testing.assert_allclose(gradient, differences, rtol=1e-5, atol=1e-5)
 
 
@@ -57,6 +59,12 @@ def test_value_and_gradient_are_those_of_numpy(model, passes):
 def test_other_sizes_and_literals_compile_nothing(scripts):
     for model in (logistic(6, 6), logistic(40, 3), logistic(9, 2, scale=7)):
         assert_is_right(rewrite(model, PLAIN))
+    assert len(scripts()) == 1
+
+
+def test_a_sweep_of_degrees_shares_one_script(scripts):
+    for degree in (1, 3, 7):
+        assert_is_right(rewrite(polynomial(degree)[0], OPTIMIZING))
     assert len(scripts()) == 1
 
 
