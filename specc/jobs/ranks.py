@@ -75,7 +75,7 @@ class Ranks:
         if self.errors:
             found.append(
                 f"{len(self.errors):,} of {fitted + len(self.errors):,} simulations could not be fitted, "
-                f"often a sign of priors that allow absurd data. The first: {self.errors[0]}"
+                f"and are left out. The first: {self.errors[0]}"
             )
         if self.failed_diagnostics:
             found.append(

@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 
 from specc.backends.cache import root
 from specc.jobs.work import Piece, Work
+from specc.resources import TEMPLATES
 from specc.runs.record import versions
 
 _DAYS_KEPT = 30
@@ -101,7 +102,8 @@ def _as_json(value: Any) -> Any:
 @cache
 def _own_code() -> str:
     """An install from a repository may change without a new version number."""
-    return _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+    paths = [*Path(__file__).parents[1].rglob("*.py"), *TEMPLATES.rglob("*.j2")]
+    return _digest(b"".join(path.read_bytes() for path in sorted(paths)))
 
 
 def _digest(content: bytes) -> str:
