@@ -16,8 +16,6 @@ from specc.executor.prepare import Prepared, one_blas_thread, prepare
 from specc.executor.progress import SILENT, Progress
 from specc.executor.settings import Settings
 from specc.ir.model import Model
-from specc.ir.nodes import Data, Expr, Weights
-from specc.ir.traverse import Rewriter
 
 _BACKENDS = ("pymc", "pyro")
 _POINTS, _DIRECTIONS = 4, 3
@@ -68,14 +66,10 @@ def check_backends(model: Model, seed: int, progress: Progress = SILENT) -> Agre
     progress.stage("comparing the backends")
     rng = np.random.default_rng(seed)
     with one_blas_thread(), np.errstate(all="ignore"):
-        space = FlatSpace(prepared.model.map(Rewriter(_settled)))
+        space = prepared.space
         points = _points(space, prepared.centre, rng)
         differences = (*_as_written(prepared, points), *_rewritten(prepared, space, points, rng))
     return Agreement(differences, len(points), seed)
-
-
-def _settled(node: Expr) -> Expr:
-    return Data(node.name, node.dims, node.values) if isinstance(node, Weights) else node
 
 
 def _points(space: FlatSpace, centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -17,8 +17,6 @@ from specc.executor.fit import fit
 from specc.executor.prepare import with_weights
 from specc.executor.progress import SILENT, Progress
 from specc.ir.model import Model
-from specc.ir.nodes import Data, Weights
-from specc.ir.traverse import Rewriter
 from specc.lower.outcomes import families
 from specc.passes.integrate import NoClosedForm, integrate
 from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
@@ -110,8 +108,7 @@ class _Sample:
     def space(self) -> FlatSpace:
         result = self.fitted.result
         model = rewrite(self.fitted.model, OPTIMIZING if result.settings.optimize else PLAIN)
-        settled = Rewriter(lambda x: Data(x.name, x.dims, x.values) if isinstance(x, Weights) else x)
-        return FlatSpace(with_weights(model, result.tuning).map(settled))
+        return FlatSpace(with_weights(model, result.tuning))
 
     @property
     def points(self) -> np.ndarray:

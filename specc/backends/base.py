@@ -24,6 +24,9 @@ from specc.ir.nodes import Data
 from specc.passes.constrain import constrain
 from specc.passes.guard import guard
 
+# nutpie will not start where a slope is exactly zero, so this stands in for it.
+LEVEL = 1e-100
+
 
 @dataclass(frozen=True, eq=False)
 class Module:

@@ -12,7 +12,7 @@ from specc.ir.build import total
 from specc.ir.dims import size_of
 from specc.ir.model import Likelihood, Model
 from specc.ir.nodes import Data, Expr
-from specc.ir.traverse import walk
+from specc.ir.traverse import params_in, walk
 
 # The elements of the largest array in one chunk of work: 8 MB of float64.
 CHUNK = 1_000_000
@@ -58,7 +58,9 @@ def evaluate_all(roots: list[Expr], draws: Draws, weights: Overrides | None = No
     pieces = [[evaluator(root) for root in roots] for evaluator in chunks(draws, roots, weights)]
     count = draw_count(draws)
     return [
-        np.broadcast_to(parts[0], (count, *parts[0].shape[1:])) if root.is_data else np.concatenate(parts)
+        np.broadcast_to(parts[0], (count, *parts[0].shape[1:]))
+        if not params_in(root)
+        else np.concatenate(parts)
         for root, parts in zip(roots, zip(*pieces, strict=True), strict=True)
     ]
 

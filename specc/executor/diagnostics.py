@@ -69,8 +69,10 @@ def diagnose(
     failures, remarks = [], []
     if broken := [prior for prior in model.priors if not np.isfinite(draws[prior.name]).all()]:
         failures.append(f"Some draws of {_names(broken)} are not finite.")
-    if r_hat.value is None:
-        failures.append("The chains are too short to check, or did not move.")
+    if diverging.shape[1] < 4:
+        failures.append("The chains are too short to check.")
+    elif stuck := [prior for prior in model.priors if _is_stuck(prior, draws[prior.name])]:
+        failures.append(f"The chains never moved in {_names(stuck)}.")
     if r_hat.priors:
         failures.append(f"The chains disagree: R-hat is {r_hat.value:.3f} (at most {limit:.3f}) {r_hat}.")
     if short := next((pair for pair in (("bulk", bulk), ("tail", tail)) if pair[1].priors), None):
@@ -83,7 +85,8 @@ def diagnose(
             f"The sampler explores the tails slowly: E-BFMI is {energy:.2f} (at least {LEAST_E_BFMI})."
         )
     if divergences:
-        text = f"{divergences:,} of {diverging.size:,} draws diverged{_where_diverging(model, draws, diverging)}."
+        where = _where_diverging(model, draws, diverging)
+        text = f"{divergences:,} of {diverging.size:,} draws diverged{where}."
         (failures if divergences > MOST_DIVERGING * diverging.size else remarks).append(text)
     if failures:
         suspects = (*broken, *r_hat.priors, *bulk.priors, *tail.priors)
@@ -97,6 +100,12 @@ def diagnose(
         min_e_bfmi=None if math.isnan(energy) else energy,
         divergences=divergences,
     )
+
+
+def _is_stuck(prior: Prior, draws: np.ndarray) -> bool:
+    """A joint support may fix every element, as a simplex of one does."""
+    is_fixed = catalog.support(prior.dist).joint is not None or not draws.size
+    return not is_fixed and bool((draws == draws[:, :1]).all(axis=1).any())
 
 
 def _where_diverging(model: Model, draws: Mapping[str, np.ndarray], diverging: np.ndarray) -> str:
@@ -139,9 +148,7 @@ def _causes(model: Model, suspects: tuple[Prior, ...], r_hat: float | None, dive
             f"Likely cause: a funnel, as the data say little about {names}. A tighter prior there would help."
         ]
     if divergences:
-        return [
-            "Likely cause: the density has a sharp edge or bend. Look for a bound that depends on a parameter."
-        ]
+        return ["Likely cause: the density has a sharp edge or bend, such as a bound that is a parameter."]
     return ["Likely cause: the chains are too short. Raise `--draws`."]
 
 

@@ -30,18 +30,19 @@ def find_modes(prepared: Prepared, rng: np.random.Generator) -> tuple[Prepared, 
 
 
 def _search(prepared: Prepared, rng: np.random.Generator) -> list[Shape]:
-    """Peaks that are about as high as the centre, or higher."""
+    """Other peaks that are about as high as the centre, or higher."""
     kernel, widths = prepared.kernel, prepared.shape.scales
     density = blurred(prepared.untuned, kernel, prepared.centre)
     floor = height(density, prepared.centre) - _NEGLIGIBLE
-    peaks = [
-        ascend(density, _dispersed(prepared, rng), widths, steps=50, slope=0.3) for _ in range(_SEARCHES)
-    ]
-    return [
-        Shape(prepared.tuning, peak, widths, lower_bound(kernel, peak, widths))
-        for peak in peaks
-        if height(density, peak) > floor
-    ]
+    peaks = []
+    for _ in range(_SEARCHES):
+        peak = ascend(density, _dispersed(prepared, rng), widths, steps=50, slope=0.3)
+        if height(density, peak) > floor and _is_apart(prepared, peak, prepared.centre):
+            peak = ascend(density, peak, widths, steps=200, slope=0.3)
+            # A climb that never levels out is on its way to a pole, where a scale is zero.
+            if np.abs(density(peak)[1] * widths).max() < 1:
+                peaks.append(Shape(prepared.tuning, peak, widths, lower_bound(kernel, peak, widths)))
+    return peaks
 
 
 def _dispersed(prepared: Prepared, rng: np.random.Generator) -> np.ndarray:

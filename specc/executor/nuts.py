@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from specc.errors import listing
+from specc.executor.ascent import height
 from specc.executor.diagnostics import diagnose
 from specc.executor.modes import find_modes
 from specc.executor.prepare import Prepared, one_blas_thread, prepare
@@ -62,20 +64,11 @@ def _attempt(
 ) -> Sampled:
     """The chains are dealt out among the modes, so that they disagree if there are several."""
     cores = settings.cores or _cores()
-    reach = 2 * prepared.shape.scales
     progress.stage("sampling", plan.chains * plan.iterations)
     runs, done = [], 0
     for number, mode in enumerate(modes[: plan.chains]):
         share = replace(plan, chains=len(range(number, plan.chains, len(modes))))
-
-        def start(seed: int, mode: np.ndarray = mode) -> np.ndarray:
-            # nutpie asks again while the density is not finite; narrower starts let it succeed near an edge.
-            own = np.random.default_rng(seed)
-            for width in (1, 0.3, 0.1, 0.01, 1e-4):
-                point = mode + width * reach * own.uniform(-1, 1, len(mode))
-                if np.isfinite(prepared.kernel(point)[0]):
-                    break
-            return point
+        start = partial(_start, prepared, mode)
 
         def report(count: int, done: int = done) -> None:
             progress.advance(done + count)
@@ -107,6 +100,16 @@ def _attempt(
         draws=draws,
         convergence=figures,
     )
+
+
+def _start(prepared: Prepared, mode: np.ndarray, seed: int) -> np.ndarray:
+    """Within two sds of the mode along each axis, or as far as the density stays finite."""
+    rng = np.random.default_rng(seed)
+    for reach in (2, 2, 1, 0.3, 0.1, 0.01, 1e-4, 1e-8):
+        point = mode + reach * prepared.shape.scales * rng.uniform(-1, 1, len(mode))
+        if np.isfinite(height(prepared.kernel, point)):
+            return point
+    return mode
 
 
 def _cores() -> int:

@@ -10,13 +10,14 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
 
-from specc.backends.base import Kernel
+from specc.backends.base import LEVEL, Kernel
 
 # From nutpie's names to ArviZ's.
 _STATS = {
@@ -67,6 +68,9 @@ def run_nuts(
         plan.tune,
     )
     settings.target_accept, settings.maxdepth = plan.target_accept, plan.max_depth
+    if not plan.low_rank and (np.abs(kernel(start(seed))[1]) <= LEVEL).any():
+        # Slopes say nothing of the width of a plateau.
+        settings.use_grad_based_mass_matrix = False
 
     done = [0]
     progress = library.ProgressType.template_callback(
@@ -106,7 +110,7 @@ def _model(library: Any, kernel: Kernel, start: Callable[[int], np.ndarray]) -> 
     variables = library.PyVariable.new_variables(["point"], ["float64"], [(size,)], sizes, {})
     if kernel.callback is None:
         model = library.PyModel(
-            lambda: kernel,
+            lambda: partial(_never_level, kernel),
             lambda *seeds: lambda point: {"point": np.array(point)},
             variables,
             size,
@@ -119,6 +123,11 @@ def _model(library: Any, kernel: Kernel, start: Callable[[int], np.ndarray]) -> 
     density, copy, table = kernel.callback
     functions = library.LogpFunc(density, table, kernel), library.ExpandFunc(size, size, copy, table, kernel)
     return library.PySampler.from_pymc, library.PyMcModel(*functions, variables, size, sizes, {}, start, None)
+
+
+def _never_level(kernel: Kernel, point: np.ndarray) -> tuple[float, np.ndarray]:
+    value, gradient = kernel(point)
+    return value, np.where(gradient == 0, LEVEL, gradient)
 
 
 def _has_finished(sampler: Any) -> bool:

@@ -44,12 +44,16 @@ def _stable(logp: Any) -> Any:
     return rewrite_pregrad(rewrite_graph(logp, include=("stabilize",)))
 
 
-def density_function(instance: pm.Model, program: Program) -> Any:
+def density_function(instance: pm.Model, program: Program, reuse_operations: bool = True) -> Any:
     """A numba function of the priors' unbounded values, the data and the dims' sizes.
 
     It returns the log density, then its gradient for each prior.
     """
-    with pytensor.config.change_flags(cxx="", **_FLOAT64):
+    with (
+        pytensor.config.change_flags(cxx="", numba__cache=reuse_operations, **_FLOAT64),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")  # of loops left unfused, which no user can act on
         values = [
             instance.rvs_to_values[instance[program.sites[prior.name]]] for prior in program.model.priors
         ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import pickle
 import shutil
 import sys
 import types
@@ -15,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from specc.backends import cache
-from specc.backends.base import Kernel, Module
+from specc.backends.base import LEVEL, Kernel, Module
 from specc.backends.templating import fill, render
 from specc.evaluate.space import FlatSpace
 from specc.ir.nodes import Data
@@ -59,34 +60,51 @@ def load_kernel(module: Module, build: Callable[[], Any]) -> NumbaKernel:
         "pymc/kernel.py.j2",
         priors=[prior.dims for prior in program.model.priors],
         inputs=program.inputs,
+        level=LEVEL,
         axes={dim: number for number, dim in enumerate(program.dims)},
     )
     recipe = "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _RECIPE)
     folder = cache.folder("pymc", _LIBRARIES, render("pymc", program, structure_only=True), wrapper, recipe)
 
-    def density() -> Any:
+    def density(reuse_operations: bool) -> Any:
         instance = build()
         from specc.backends.pymc.graph import density_function
 
-        return density_function(instance, program)
+        return density_function(instance, program, reuse_operations)
 
     arrays = {each.node: each.node.values for each in program.inputs}
     sizes = [dim.size for dim in program.dims]
     return NumbaKernel(_compiled(folder, wrapper, density), FlatSpace(program.model).size, arrays, sizes)
 
 
-def _compiled(folder: Path, wrapper: str, density: Callable[[], Any]) -> Any:
+def _compiled(folder: Path, wrapper: str, density: Callable[[bool], Any]) -> Any:
     name = f"specc_kernel_{folder.name}"
     if name in sys.modules:
         return sys.modules[name]
     # numba keeps its machine code beside this file, and trusts it while the file is unchanged.
     path = folder / "kernel.py"
+    if (module := _cached(name, path, wrapper)) is not None:
+        return module
+    from filelock import FileLock
+
+    # A second process waits for the first one's work.
+    with FileLock(folder / "lock"):
+        if (module := _cached(name, path, wrapper)) is not None:
+            return module
+        shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+        path.write_text(wrapper, encoding="utf-8")
+        try:
+            return _run(name, path, wrapper, density(True))
+        except (EOFError, pickle.UnpicklingError):
+            # The damage is in PyTensor's own cache of operations.
+            return _run(name, path, wrapper, density(False))
+
+
+def _cached(name: str, path: Path, source: str) -> Any:
     if path.exists():
         with contextlib.suppress(Exception):  # Whatever is missing or damaged is compiled again.
-            return _run(name, path, wrapper, None)
-    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
-    path.write_text(wrapper, encoding="utf-8")
-    return _run(name, path, wrapper, density())
+            return _run(name, path, source, None)
+    return None
 
 
 def _run(name: str, path: Path, source: str, density: Any) -> Any:

@@ -1,0 +1,50 @@
+"""The private parts of nutpie, as specc relies on them."""
+
+import subprocess
+import sys
+from importlib.metadata import version
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from specc.executor.private import Plan, run_nuts
+
+PLAN = Plan(chains=2, draws=1500, tune=200, target_accept=0.8)
+
+
+class Gaussian:
+    size, callback = 2, None
+
+    def __call__(self, point):
+        return -0.5 * float(np.sum((point - [1, -3]) ** 2)), np.array([1.0, -3.0]) - point
+
+
+def sample(plan=PLAN, report=lambda done: None):
+    return run_nuts(Gaussian(), plan, 1, 1, lambda seed: np.full(2, 0.1), report)
+
+
+def test_the_version_is_one_that_has_been_checked():
+    assert version("nutpie").startswith("0.16.")
+
+
+@pytest.mark.parametrize("options", [{}, {"low_rank": True}, {"thin": 2}])
+def test_draws_follow_the_density(options):
+    points, statistics = sample(Plan(**vars(PLAN) | options))
+    assert stats.kstest(points[..., 1].ravel(), stats.norm(-3).cdf).statistic < 0.05
+    assert statistics["lp"] == pytest.approx(-0.5 * ((points - [1, -3]) ** 2).sum(axis=2))
+
+
+def test_an_interruption_gives_no_short_trace():
+    def interrupt(done):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sample(Plan(**vars(PLAN) | {"draws": 10**6}), interrupt)
+
+
+def test_nutpie_itself_still_imports_afterwards():
+    script = (
+        "from specc.executor.private import _library as f; a = f(); import nutpie; assert nutpie._lib is a"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
