@@ -80,7 +80,10 @@ def blr_correlated(d):
 
 def diamonds(d):
     names = {"b": slice(7), "b_cut": slice(7, 11), "b_color": slice(11, 17), "b_clarity": slice(17, 24)}
-    intercept, sigma = Prior("StudentT", nu=3, mu=8, sigma=10), Prior("HalfStudentT", nu=3, sigma=10)
+    intercept, sigma = (
+        Prior("StudentT", nu=3.0, mu=8.0, sigma=10.0),
+        Prior("HalfStudentT", nu=3.0, sigma=10.0),
+    )
     return _regression(d, intercept, _normal(0, 1), names, sigma=sigma)
 
 

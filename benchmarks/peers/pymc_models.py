@@ -56,8 +56,8 @@ def conc_nonlinear(d):
 def diamonds(d):
     sizes = {"b": 7, "b_cut": 4, "b_color": 6, "b_clarity": 7}
     slopes = pt.concatenate([pm.Normal(name, 0, 1, shape=size) for name, size in sizes.items()])
-    mu = pm.StudentT("intercept", nu=3, mu=8, sigma=10) + d.X @ slopes
-    pm.Normal("y", mu, pm.HalfStudentT("sigma", nu=3, sigma=10), observed=d.y)
+    mu = pm.StudentT("intercept", nu=3.0, mu=8.0, sigma=10.0) + d.X @ slopes
+    pm.Normal("y", mu, pm.HalfStudentT("sigma", nu=3.0, sigma=10.0), observed=d.y)
 
 
 def earnings_log(d):
@@ -184,7 +184,7 @@ def sleepstudy(d):
     pm.Deterministic("tau", tau)
     b = pm.MvNormal("b", pm.Normal("beta", [250, 0], [100, 25]), chol=chol, shape=(d.n_subject, 2))
     mu = b[:, 0][d.subject_id] + b[:, 1][d.subject_id] * d.x
-    pm.Normal("y", mu, pm.HalfStudentT("sigma", nu=3, sigma=50), observed=d.y)
+    pm.Normal("y", mu, pm.HalfStudentT("sigma", nu=3.0, sigma=50.0), observed=d.y)
 
 
 def survival(d):
