@@ -83,3 +83,12 @@ def test_a_long_sum(backend, count):
 @pytest.mark.parametrize("name", SPECS)
 def test_every_rewrite_prints_correctly(name, backend):
     check_backend(backend, model_of(SPECS[name]), np.random.default_rng(0))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SPECS)
+def test_pymc_builds_each_model_as_written(name):
+    written = model_of(SPECS[name])
+    instance = backends.get("pymc").instantiate(written)
+    assert written.variables().keys() <= instance.named_vars.keys()
+    assert instance.logp().ndim == 0

@@ -33,9 +33,11 @@ print(model.compile_logp(mode="FAST_COMPILE")(point))
     "pyro": """
 import pyro, torch
 module = runpy.run_path("out/model.py")
-point = {name: torch.zeros(2, dtype=torch.float64) for name in ("u", "coefficients_z")}
-model = pyro.condition(module["model"], point)
-print(float(pyro.poutine.trace(model).get_trace(*module["arguments"](*module["load_data"]())).log_prob_sum()))
+args = module["arguments"](*module["load_data"]())
+sites = pyro.poutine.trace(module["guide"]).get_trace(*args).stochastic_nodes
+(name,) = {"u", "coefficients_z"}.intersection(sites)
+model = pyro.condition(module["model"], {name: torch.zeros(2, dtype=torch.float64)})
+print(float(pyro.poutine.trace(model).get_trace(*args).log_prob_sum()))
 """,
 }
 
