@@ -27,8 +27,7 @@ class Element:
 
     def draws(self, fitted: Fitted) -> np.ndarray:
         """As (chain, draw)."""
-        values = fitted.values(self.variable)
-        return values[(..., *np.unravel_index(self.place, values.shape[2:]))]
+        return fitted.values(self.variable).reshape(*fitted.shape, -1)[..., self.place]
 
 
 def featured(summary: Summary, variables: Iterable[str], most: int, by: str | None = None) -> list[Element]:

@@ -58,7 +58,7 @@ def _outcome(check: Replicates, records: list[dict[str, Any]], seed: int) -> Ite
     if check.is_weighted:
         guide += " Rows count by their weights but are simulated once, so the bands are too wide."
     elif len(check.recorded) < check.rows:
-        guide += f" The check uses {len(check.recorded):,} of the {check.rows:,} rows, taken at random."
+        guide += f" The check uses {len(check.recorded):,} of the {check.rows:,} rows."
     yield Text(guide, "aside")
     if records := records[:_MOST_ROWS]:
         keys = ("recorded", "mean", "hdi_2.5%", "hdi_97.5%")
@@ -144,7 +144,7 @@ def prior_sensitivity(fitted: Fitted, summary: Summary) -> Content:
     if found.likelihood is None and fitted.model.likelihoods:
         asides.append("The likelihood was not scaled: it is too large, or not finite at every draw.")
     marked = frozenset(at for at, row in enumerate(rows) if row[1])
-    blocks = [
+    blocks: list[Block] = [
         Table(["", "finding", "priors", "likelihood"], rows, 2, marked),
         *(Text(x, "aside") for x in asides),
     ]

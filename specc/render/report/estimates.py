@@ -68,7 +68,7 @@ def _whole(fitted: Fitted, summary: Summary, name: str, span: range) -> Table:
         screen = Summary(summary.names[part], columns, {name: range(part.stop - start)})
         header, *rows = summary_table(fitted, screen)
         records += [dict(zip(header, row, strict=True)) for row in rows]
-    header = list(max(records, key=len))
+    header = max((list(record) for record in records), key=len)
     return Table(header, [[record.get(key, "") for key in header] for record in records])
 
 
