@@ -56,7 +56,7 @@ class RowSelector:
 
     def _select(self, node: Expr) -> Expr:
         dims = self.dims(node.dims)
-        if isinstance(node, Data):
+        if isinstance(node, Data) and node.is_data:  # a copy of weights would miss their revision
             values = node.values.take(self._rows.values, axis=node.dims.index(self.dim))
             return Data(node.name, dims, values, span=node.span)
         if not is_rowwise(node, self.dim):
