@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +10,7 @@ import numpy as np
 from specc.analysis.fitted import Fitted
 from specc.analysis.outcomes import Scored, rows_of, scored_tables
 from specc.catalog.formulas import log_normal, sqrt, where
+from specc.cores import analysis_threads
 from specc.evaluate.density import evaluate_all, row_density
 from specc.evaluate.expressions import constant
 from specc.executor.prepare import one_blas_thread
@@ -24,7 +24,6 @@ from specc.passes.hoist import hoist
 from specc.passes.merge import Groups
 
 _CHUNK = 400_000  # rows times draws, for one thread
-_MOST_THREADS = 8
 _SMALL = 5_000  # elements of a value that may always be held at every draw
 
 
@@ -45,7 +44,7 @@ def by_row(fitted: Fitted, table: Scored, reduce: Callable[[np.ndarray], np.ndar
         with np.errstate(all="ignore"):
             return reduce(np.ascontiguousarray(values.T))
 
-    with one_blas_thread(), ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(analysis_threads()) as pool:
         return np.concatenate(list(pool.map(chunk, range(0, distinct.size, step))))[groups.labels]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from specc import catalog
 from specc.analysis.fitted import Fitted
 from specc.analysis.predictive import Realisation, rows_of
-from specc.analysis.simulate_summary import Check, outcome_records
+from specc.analysis.simulate.summary import Check, outcome_records
 from specc.analysis.summary import element_names
 from specc.errors import SpecError
 from specc.evaluate.expressions import Evaluator

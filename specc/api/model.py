@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from specc.api.calibration import Calibration
     from specc.api.fit import Fit
     from specc.api.simulation import Simulation
-    from specc.render.equations_explained import Explanation
+    from specc.render.equations.explained import Explanation
 
 
 def load(
@@ -90,7 +90,7 @@ class Model:
 
     def explain(self) -> Explanation:
         """The model as equations (`.text`, `.latex`, `.html`), and what each pass does to it (`.passes`)."""
-        from specc.render.equations_explained import explain
+        from specc.render.equations.explained import explain
 
         return explain(self.lowered)
 

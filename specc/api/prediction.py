@@ -166,7 +166,7 @@ def carry_out(job: Job, outputs: Outputs, progress: Progress) -> Listing:
             progress.stage(f"writing {outputs.table}")
             write_csv(begin(outputs.table), table.header, table.rows())
         if outputs.plot:
-            from specc.render.prediction_plot import prediction_plot
+            from specc.render.prediction.plot import prediction_plot
 
             picture = prediction_plot(prediction, outputs.plot.suffix.lower()[1:], doubted=bool(job.warnings))
             begin(outputs.plot, True).write_bytes(picture)

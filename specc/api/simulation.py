@@ -14,8 +14,8 @@ import numpy as np
 
 from specc.analysis import simulate as analysis
 from specc.analysis.predictive.listing import typed_cells
-from specc.analysis.simulate_summary import Check, checks_of, outcome_records, prior_records
-from specc.analysis.simulate_tables import fake_tables, true_values
+from specc.analysis.simulate.summary import Check, checks_of, outcome_records, prior_records
+from specc.analysis.simulate.tables import fake_tables, true_values
 from specc.api.fixed import read_fixed
 from specc.api.options import Spelling, as_keyword, validated
 from specc.data import Table
@@ -132,7 +132,7 @@ class Simulation:
         return {table: folder / name for table, name in files.items()}
 
     def _pictures(self) -> dict[str, bytes]:
-        from specc.render.simulation_plot import outcomes_plot, priors_plot
+        from specc.render.simulation.plot import outcomes_plot, priors_plot
 
         pictures = {simulations.OUTCOMES_PLOT: outcomes_plot(self.checks)} if self.checks else {}
         if shown := self._shown_priors():

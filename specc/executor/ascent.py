@@ -1,4 +1,4 @@
-"""Climbing a log density, and measuring its curvature from the gradient."""
+"""The height of a log density, and climbing it by L-BFGS."""
 
 from __future__ import annotations
 
@@ -47,36 +47,3 @@ def ascend(
             options = {"maxiter": steps, "maxfun": 3 * steps, "gtol": slope, "ftol": 1e-13}
             minimize(objective, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
     return best
-
-
-def curvature_along(kernel: Density, point: np.ndarray, axis: int, reach: float = 0.3) -> np.ndarray:
-    """One column of minus the Hessian, by central differences over about `reach` conditional sds.
-
-    A step of that length suits any units, and sees past a kink such as Laplace's.
-    """
-    step, column, shrunk = reach, np.zeros_like(point), False
-    for attempt in range(12):
-        moved = point.copy()
-        moved[axis] = point[axis] - step
-        below = kernel(moved)[1]
-        moved[axis] = point[axis] + step
-        with np.errstate(all="ignore"):
-            difference = (below - kernel(moved)[1]) / (2 * step)
-        if not np.isfinite(difference).all():
-            step, shrunk = step / 100, True
-            continue
-        column = difference
-        sds = step * math.sqrt(abs(column[axis]))
-        if sds > 3 * reach:
-            step, shrunk = step * max(reach / sds, 1e-3), True
-        elif sds < reach / 100 and not shrunk and attempt < 2:
-            step *= 100
-        else:
-            break
-    return column
-
-
-def hessian(kernel: Density, point: np.ndarray, reach: float = 1e-3) -> np.ndarray:
-    """The Hessian of the log density: negative definite at a mode."""
-    columns = np.array([curvature_along(kernel, point, axis, reach) for axis in range(len(point))])
-    return -(columns + columns.T) / 2

@@ -8,8 +8,8 @@ import numpy as np
 
 from specc.errors import SpecError
 from specc.evaluate.space import FlatSpace
-from specc.executor.approximate import draw_and_check
-from specc.executor.peak import LARGEST_DENSE, find_peak
+from specc.executor.curvature import LARGEST_DENSE, find_peak
+from specc.executor.normal_draws import draw_and_check
 from specc.executor.prepare import Prepared, one_blas_thread, prepare
 from specc.executor.progress import Progress
 from specc.executor.sampled import Sampled

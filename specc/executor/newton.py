@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from specc.backends.base import Kernel
-from specc.executor.ascent import curvature_along, height
+from specc.executor.ascent import height
+from specc.executor.curvature import curvature_along
 from specc.ir.model import Block
 
 _PROBES = 4

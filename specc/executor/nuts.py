@@ -13,10 +13,10 @@ from specc.executor.ascent import height
 from specc.executor.diagnostics import diagnose
 from specc.executor.modes import find_modes
 from specc.executor.prepare import Prepared, one_blas_thread, prepare
-from specc.executor.private import Plan, run_nuts
 from specc.executor.progress import Progress
 from specc.executor.repair import Repairs
 from specc.executor.sampled import Sampled
+from specc.executor.sampler import Plan, run_nuts
 from specc.executor.settings import Settings
 from specc.executor.statistics import convergence
 from specc.ir.model import Model

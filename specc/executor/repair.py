@@ -9,8 +9,8 @@ import numpy as np
 from specc.executor.ascent import height
 from specc.executor.diagnostics import ESS_PER_CHAIN, LEAST_E_BFMI, MOST_DIVERGING
 from specc.executor.prepare import Prepared
-from specc.executor.private import Plan
 from specc.executor.sampled import Sampled
+from specc.executor.sampler import Plan
 from specc.executor.settings import Settings
 from specc.executor.tuning import measured_at, without_centring
 

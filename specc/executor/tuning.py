@@ -13,7 +13,8 @@ import numpy as np
 
 from specc.backends.base import Kernel
 from specc.evaluate.space import FlatSpace
-from specc.executor.ascent import Density, ascend, curvature_along, height
+from specc.executor.ascent import Density, ascend, height
+from specc.executor.curvature import curvature_along
 from specc.executor.weights import Tuning, measure
 from specc.passes.blocks import is_unbounded
 

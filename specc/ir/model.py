@@ -12,6 +12,7 @@ from specc.errors import Span
 from specc.ir.dims import Dim, Dims
 from specc.ir.nodes import Expr, Named, Param, Weights
 from specc.ir.rows import RowSelector
+from specc.ir.traverse import params_in
 
 Rewrite = Callable[[Expr], Expr]
 
@@ -56,6 +57,11 @@ class Prior:
     @property
     def dims(self) -> Dims:
         return self.param.dims
+
+    @property
+    def parents(self) -> set[str]:
+        """The other priors that its arguments depend on."""
+        return params_in(*self.dist.expressions()) - {self.name}
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import os
 import pickle
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 
+from specc.cores import available_cores
 from specc.jobs.work import Outcome, Work
 
 # A new process spends a second or two on imports, which fewer pieces than this would not repay.
@@ -46,10 +46,6 @@ def on_this_machine(
         for _ in numbers[1:]:
             number, outcome = _next(waiting, reports)
             yield number, work.attempt(number, seed, share) if outcome is None else outcome
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _next(waiting: SimpleQueue[int], reports: SimpleQueue[Report]) -> Report:

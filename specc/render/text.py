@@ -147,12 +147,12 @@ def _cells(summary: Summary, row: int, columns: list[str]) -> list[str]:
     return [
         ""
         if math.isnan(values[key])
-        else format(values[key], fixed.get(key) or _format(values[key], values["sd"]))
+        else format(values[key], fixed.get(key) or number_format(values[key], values["sd"]))
         for key in columns
     ]
 
 
-def _format(value: float, sd: float) -> str:
+def number_format(value: float, sd: float) -> str:
     """Shows the digits down to about a hundredth of the sd."""
     if not (0 < sd < math.inf and math.isfinite(value)):
         return ".6g"

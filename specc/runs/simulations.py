@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from specc.data import Table
-from specc.runs.files import _cell, write_csv
+from specc.runs.files import csv_cell, write_csv
 from specc.runs.layout import table_files
 from specc.spec import Spec, TableSpec
 
@@ -42,5 +42,5 @@ def _suits_csv(spec: TableSpec, table: Table) -> bool:
         return False
     labels = (name for name in table.names if not table.holds_numbers(name))
     return all(
-        _cell(text) == text for texts in (table.names, *map(table.text, labels)) for text in set(texts)
+        csv_cell(text) == text for texts in (table.names, *map(table.text, labels)) for text in set(texts)
     )

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from specc import SpecError
+from specc.cores import available_cores
 from specc.jobs import store
 from specc.jobs.job import Job, run_job
-from specc.jobs.local import available_cores
 from specc.jobs.work import Failure
 from tests.jobs.toys import Numbers, Shared
 

@@ -6,8 +6,8 @@ import pytest
 
 import specc
 from specc.api.init import example_names
-from specc.render.equations_printer import Printer
-from specc.render.equations_styles import Latex, Style
+from specc.render.equations.printer import Printer
+from specc.render.equations.styles import Latex, Style
 from specc.resources import EXAMPLES
 from specc.spec import read_spec
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,11 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from specc.analysis.predictive.targets import Target
 from specc.analysis.summary import ESTIMATES
+from specc.cores import analysis_threads
 from specc.executor.progress import SILENT, Progress
 from specc.ir.dims import shape_of, size_of
 
 _RUN = 256_000  # rows times draws
-_MOST_THREADS = 8
 
 # Is given the draws of each run, in order, with its place among the target's rows.
 Sink = Callable[[Target, slice, np.ndarray], None]
@@ -56,7 +55,7 @@ def figures_of(
 def _runs(target: Target, count: int) -> Iterator[Run]:
     """In order, with only a few under way at a time."""
     size, step = len(target.rows), rows_in_a_run(target, count)
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    threads = analysis_threads()
 
     def work(run: slice) -> Run:
         draws = target.draws(target.rows[run])

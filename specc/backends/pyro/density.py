@@ -10,6 +10,8 @@ import pyro
 import torch
 from pyro import poutine
 
+from specc.private import is_pyro_deterministic
+
 
 def log_joint(model: Callable[..., None], args: tuple[Any, ...], values: Mapping[str, Any]) -> torch.Tensor:
     """At the given values of the latent sites, whatever handlers the caller has in force."""
@@ -27,7 +29,7 @@ def log_unbounded(module: ModuleType, args: tuple[Any, ...], point: torch.Tensor
 
 
 def _counts(site: Mapping[str, Any]) -> bool:
-    return site["type"] == "sample" and not site["infer"].get("_deterministic")
+    return site["type"] == "sample" and not is_pyro_deterministic(site)
 
 
 def _add(terms: list[torch.Tensor]) -> torch.Tensor:

@@ -14,9 +14,15 @@ import torch
 from torch.fx import GraphModule, Node
 
 from specc.backends.pyro.simplify import is_check, varies
+from specc.private import torch_unsafe_view
 
 # With copies simplified away, strides may no longer allow a view.
-_RENAMED = {"view": "reshape", "_unsafe_view": "reshape", "sym_size": "size", "sym_numel": "numel"}
+_RENAMED = {
+    "view": "reshape",
+    torch_unsafe_view().__name__: "reshape",
+    "sym_size": "size",
+    "sym_numel": "numel",
+}
 _SIGNS = {operator.add: "+", operator.sub: "-", operator.mul: "*", operator.floordiv: "//"}
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import torch
 from torch.fx import Graph, Node
-from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
+
+from specc.private import torch_factorisation_check, torch_shapes_agree, torch_unsafe_view
 
 aten = torch.ops.aten
 
 _COPIES = {aten.alias, aten.clone, aten.detach, aten.lift_fresh_copy}
-_RESHAPES = {aten.expand, aten.view, aten._unsafe_view}
+_RESHAPES = {aten.expand, aten.view, torch_unsafe_view()}
 # These read the shape of their first operand, and none of its values.
 _BY_SHAPE = {
     *(aten.empty_like, aten.full_like, aten.ones_like, aten.zeros_like, aten.fill),
@@ -34,7 +35,7 @@ def varies(value: Any) -> bool:
 
 def is_check(node: Node) -> bool:
     """Whether it raises when a factorisation has failed."""
-    return _operator(node) is aten._linalg_check_errors
+    return _operator(node) is torch_factorisation_check()
 
 
 def _sweep(graph: Graph, rules: tuple[Callable[[Node], Node | None], ...]) -> None:
@@ -99,7 +100,7 @@ def _is_arithmetic(node: Any, *operators: Any) -> bool:
 def _can_stand_for(operand: Any, node: Node) -> bool:
     if not (_is_double(operand) and _is_double(node)):
         return False
-    return statically_known_true(sym_eq(operand.meta["val"].shape, node.meta["val"].shape))
+    return torch_shapes_agree(operand.meta["val"].shape, node.meta["val"].shape)
 
 
 def _number(value: Any) -> float | None:

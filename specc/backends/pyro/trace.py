@@ -8,15 +8,13 @@ import warnings
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.fx.experimental.proxy_tensor import make_fx
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from specc.backends.base import Module
 from specc.backends.program import Program
 from specc.backends.pyro.density import log_unbounded
 from specc.backends.pyro.script import write_script
 from specc.backends.pyro.simplify import simplify
+from specc.private import torch_fake_mode, torch_guards, torch_symbol, torch_tracer
 
 aten = torch.ops.aten
 
@@ -37,10 +35,10 @@ def compile_script(module: Module) -> tuple[str, Assumptions]:
 def _compile(module: Module, any_size: bool) -> tuple[str, Assumptions]:
     """The tensors hold no values, so the graph cannot depend on any, and large data cost nothing."""
     program, loaded = module.program, module.load()
-    mode = FakeTensorMode(shape_env=ShapeEnv(duck_shape=False), allow_non_fake_inputs=True)
+    mode = torch_fake_mode()
     rulers = [mode.from_tensor(torch.empty(dim.size), static_shapes=not any_size) for dim in program.dims]
     sizes = {name: ruler.shape[0] for name, ruler in zip(program.dims.values(), rulers, strict=True)}
-    symbols = [size.node.expr if isinstance(size, torch.SymInt) else None for size in sizes.values()]
+    symbols = [torch_symbol(size) for size in sizes.values()]
     with mode:
         point = torch.empty(sum(map(math.prod, loaded.free_shapes(sizes))), dtype=torch.float64)
         inputs = [
@@ -54,16 +52,16 @@ def _compile(module: Module, any_size: bool) -> tuple[str, Assumptions]:
         gradient, value = torch.func.grad_and_value(lambda at: log_unbounded(loaded, args, at))(point)
         return torch.cat([gradient, value[None]])
 
-    tracer = make_fx(torch.func.functionalize(density), _FASTER, tracing_mode="symbolic")
+    tracer = torch_tracer(torch.func.functionalize(density), _FASTER)
     traced = tracer(point, inputs, rulers)
     simplify(traced.graph)
-    return write_script(traced), _assumptions(symbols, mode.shape_env.guards, program)
+    return write_script(traced), _assumptions(symbols, torch_guards(mode), program)
 
 
 def _assumptions(symbols: list[Any], guards: list[Any], program: Program) -> Assumptions:
     """A guard that two sizes are equal leaves them free. Any other fixes the sizes that it mentions."""
     equal, assumed = [], {None}
-    for condition in (guard.expr for guard in guards):
+    for condition in guards:
         if condition.is_Equality and all(side in symbols for side in condition.args):
             equal.append([symbols.index(side) for side in condition.args])
         else:

@@ -1,11 +1,12 @@
-"""A mode and its curvature, however badly the density is conditioned.
+"""Curvature, measured from the gradient: along one axis, roughly along all, or in full at a mode.
 
-Each round measures the curvature in the coordinates that the last round whitened, so no matrix with the
+Each round of `find_peak` measures in the coordinates that the last round whitened, so no matrix with the
 density's own condition number is ever formed.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +15,7 @@ import numpy as np
 
 from specc.backends.base import Kernel
 from specc.backends.variational import Gaussian
-from specc.executor.ascent import ascend
+from specc.executor.ascent import Density, ascend
 from specc.ir.nodes import Data
 
 LARGEST_DENSE = 3_000  # parameters; a round takes the cube of that in time
@@ -78,6 +79,33 @@ def diagonal_scales(kernel: Kernel, point: np.ndarray, rng: np.random.Generator)
             curvature = np.abs(scales * np.mean(changes, axis=0))
             scales = scales / np.sqrt(np.nan_to_num(curvature, nan=1e4).clip(0.1, 1e12))
     return scales
+
+
+def curvature_along(kernel: Density, point: np.ndarray, axis: int, reach: float = 0.3) -> np.ndarray:
+    """One column of minus the Hessian, by central differences over about `reach` conditional sds.
+
+    A step of that length suits any units, and sees past a kink such as Laplace's.
+    """
+    step, column, shrunk = reach, np.zeros_like(point), False
+    for attempt in range(12):
+        moved = point.copy()
+        moved[axis] = point[axis] - step
+        below = kernel(moved)[1]
+        moved[axis] = point[axis] + step
+        with np.errstate(all="ignore"):
+            difference = (below - kernel(moved)[1]) / (2 * step)
+        if not np.isfinite(difference).all():
+            step, shrunk = step / 100, True
+            continue
+        column = difference
+        sds = step * math.sqrt(abs(column[axis]))
+        if sds > 3 * reach:
+            step, shrunk = step * max(reach / sds, 1e-3), True
+        elif sds < reach / 100 and not shrunk and attempt < 2:
+            step *= 100
+        else:
+            break
+    return column
 
 
 def _bend(kernel: Kernel, point: np.ndarray, direction: np.ndarray) -> np.ndarray:

@@ -10,14 +10,8 @@ from specc import catalog
 from specc.evaluate.density import log_density
 from specc.evaluate.expressions import Evaluator
 from specc.ir.model import Model, Prior
-from specc.ir.traverse import params_in
 
 _LIMITS = {"0": np.array([1e-7, 1e-10]), "infinity": np.array([1e5, 1e8])}
-
-
-def parents(prior: Prior) -> set[str]:
-    """The other priors that its arguments depend on."""
-    return params_in(*prior.dist.expressions()) - {prior.name}
 
 
 def find_pole(model: Model, values: Mapping[str, np.ndarray]) -> tuple[Prior, str, list[Prior]] | None:
@@ -26,7 +20,7 @@ def find_pole(model: Model, values: Mapping[str, np.ndarray]) -> tuple[Prior, st
     A climb may stop at a lesser peak and never see this. `values` is any one draw of finite density.
     """
     for scale in model.priors:
-        members = [prior for prior in model.priors if scale.name in parents(prior)]
+        members = [prior for prior in model.priors if scale.name in prior.parents]
         if not members or catalog.support(scale.dist).lower is None or catalog.support(scale.dist).joint:
             continue
         for limit, sizes in _LIMITS.items():

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from specc.analysis.simulate_summary import Check
+from specc.analysis.simulate.summary import Check
 from specc.render.style import BLUE, GREY, INK, PALE_BLUE, picture, styled_figure
 from specc.render.text import printable
 

@@ -1,23 +1,17 @@
-"""Every private name of another library that specc uses: nutpie's extension module, in version 0.16.
-
-nutpie's public way compiles its own callbacks on every run, and its package imports ArviZ. Together those
-take longer than most fits.
-"""
+"""One run of nutpie's NUTS on a kernel."""
 
 from __future__ import annotations
 
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
 
 from specc.backends.base import LEVEL, Kernel
+from specc.private import nutpie_extension
 
 # From nutpie's names to ArviZ's.
 _STATS = {
@@ -60,7 +54,7 @@ def run_nuts(
 
     `start` gets a seed; `report`, the draws so far.
     """
-    library = _library()
+    library = nutpie_extension()
     settings = (library.PyNutsSettings.LowRank if plan.low_rank else library.PyNutsSettings.Diag)(seed)
     settings.num_chains, settings.num_draws, settings.num_tune = (
         plan.chains,
@@ -90,17 +84,6 @@ def run_nuts(
         raise
     draws, stats = sampler.take_results().get_arrow_trace()
     return _points(draws, plan, kernel.size), _statistics(stats, plan)
-
-
-def _library() -> Any:
-    if "nutpie._lib" not in sys.modules:
-        package = find_spec("nutpie")
-        assert package is not None
-        spec = PathFinder.find_spec("nutpie._lib", package.submodule_search_locations)
-        assert spec is not None and spec.loader is not None
-        sys.modules[spec.name] = module = module_from_spec(spec)
-        spec.loader.exec_module(module)
-    return sys.modules["nutpie._lib"]
 
 
 def _model(library: Any, kernel: Kernel, start: Callable[[int], np.ndarray]) -> tuple[Any, Any]:

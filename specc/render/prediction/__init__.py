@@ -13,7 +13,7 @@ from specc.analysis.predictive.targets import Target
 from specc.analysis.summary import ESTIMATES
 from specc.errors import listing
 from specc.ir.dims import size_of
-from specc.render.text import _format, aligned, counted, printable
+from specc.render.text import aligned, counted, number_format, printable
 
 _MOST_ROWS, _MOST_INPUTS = 24, 6
 _WORDS = {"outcome": "{}", "expected": "expected {}", "probability": "probability of {}", "variable": "{}"}
@@ -42,7 +42,7 @@ def prediction_text(prediction: Prediction, table: Listing, weights: Mapping[str
 
 def figure_cells(values: Sequence[float]) -> list[str]:
     """A mean, an sd and more figures on their scale."""
-    return ["" if math.isnan(value) else format(value, _format(value, values[1])) for value in values]
+    return ["" if math.isnan(value) else format(value, number_format(value, values[1])) for value in values]
 
 
 def _tables(table: Listing) -> Iterable[str]:

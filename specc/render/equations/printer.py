@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from specc.lower.plan import DIM_ARGUMENT
-from specc.render.equations_styles import Style
+from specc.render.equations.styles import Style
 from specc.spec import syntax as s
 
 # How tightly each form binds.

@@ -10,14 +10,13 @@ import numpy as np
 from specc.backends.variational import Gaussian
 from specc.errors import SpecError
 from specc.evaluate.space import FlatSpace
-from specc.executor.approximate import draw_and_check, log_density
-from specc.executor.descent import Descent
-from specc.executor.peak import LARGEST_DENSE, Peak, diagonal_scales, find_peak
-from specc.executor.poles import parents
+from specc.executor.curvature import LARGEST_DENSE, Peak, diagonal_scales, find_peak
+from specc.executor.normal_draws import draw_and_check, log_density
 from specc.executor.prepare import Prepared, one_blas_thread, prepare
 from specc.executor.progress import Progress
 from specc.executor.sampled import Sampled
 from specc.executor.settings import Guide, Settings
+from specc.executor.svi.schedule import Descent
 from specc.ir.model import Model
 
 LARGE = 300  # parameters, above which the default guide is not full-rank
@@ -82,7 +81,7 @@ def _start(prepared: Prepared, peak: Peak | None, settings: Settings, rng: np.ra
     scales = np.minimum(diagonal_scales(kernel, origin, rng), 1)
     shapes = [Gaussian(origin, np.diag(scales) if is_dense else scales)]
     # The centre of a hierarchy as written lies deep in the neck of its funnel, which a guide never leaves.
-    if settings.optimize or not any(map(parents, prepared.written.priors)):
+    if settings.optimize or not any(prior.parents for prior in prepared.written.priors):
         if peak is None:
             shapes.append(Gaussian(centre, diagonal_scales(kernel, centre, rng)))
         else:

@@ -9,7 +9,7 @@ import numpy as np
 from specc.backends.base import Kernel
 from specc.evaluate.density import density_terms
 from specc.executor.ascent import ascend, height
-from specc.executor.peak import LARGEST_DENSE, diagonal_scales, find_peak
+from specc.executor.curvature import LARGEST_DENSE, diagonal_scales, find_peak
 from specc.executor.prepare import Prepared, one_blas_thread
 from specc.ir.dims import size_of
 from specc.ir.model import Model

@@ -11,8 +11,8 @@ from specc.errors import SpecError
 from specc.ir.dims import Dim, Dims, union
 from specc.lower import Lowered
 from specc.lower.names import FILE, Key, Names
-from specc.render.equations_printer import Printer
-from specc.render.equations_styles import Latex, MathML, Style, tex_text
+from specc.render.equations.printer import Printer
+from specc.render.equations.styles import Latex, MathML, Style, tex_text
 from specc.render.text import counted, printable
 from specc.spec import ColumnSpec, Entry, FormulaColumn, MappedColumn, syntax
 

@@ -10,14 +10,14 @@ import numpy as np
 from specc import backends, catalog
 from specc.errors import SpecError, listing
 from specc.evaluate.space import FlatSpace, bounded
-from specc.executor.poles import find_pole, parents
+from specc.executor.mode.poles import find_pole
+from specc.executor.mode.search import Summit, climb
 from specc.executor.prepare import Prepared
 from specc.executor.progress import SILENT, Progress
 from specc.executor.result import Diagnostics
 from specc.executor.sampled import Sampled
 from specc.executor.settings import Settings
 from specc.executor.start import first_point
-from specc.executor.summit import Summit, climb
 from specc.executor.tuning import Shape
 from specc.ir.model import Model, Prior
 from specc.ir.nodes import Param
@@ -59,7 +59,7 @@ def run(model: Model, settings: Settings, progress: Progress) -> Sampled:
 def maximum_likelihood(model: Model, settings: Settings) -> tuple[float, int]:
     """The largest log likelihood within the priors' supports, and the number of free parameters."""
     advice = "compare by `loo` or `evidence`"
-    if members := [prior for prior in model.priors if parents(prior)]:
+    if members := [prior for prior in model.priors if prior.parents]:
         raise SpecError(
             "AIC and BIC cannot count the parameters of a hierarchical model: "
             f"the prior of {_names(members)} depends on other priors",

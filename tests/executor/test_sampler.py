@@ -1,14 +1,10 @@
-"""The private parts of nutpie, as specc relies on them."""
-
-import subprocess
-import sys
-from importlib.metadata import version
+"""nutpie's extension module, as the sampler drives it."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from specc.executor.private import Plan, run_nuts
+from specc.executor.sampler import Plan, run_nuts
 
 PLAN = Plan(chains=2, draws=1500, tune=200, target_accept=0.8)
 
@@ -24,10 +20,6 @@ def sample(plan=PLAN, report=lambda done: None):
     return run_nuts(Gaussian(), plan, 1, 1, lambda seed: np.full(2, 0.1), report)
 
 
-def test_the_version_is_one_that_has_been_checked():
-    assert version("nutpie").startswith("0.16.")
-
-
 @pytest.mark.parametrize("options", [{}, {"low_rank": True}, {"thin": 2}])
 def test_draws_follow_the_density(options):
     points, statistics = sample(Plan(**vars(PLAN) | options))
@@ -41,10 +33,3 @@ def test_an_interruption_gives_no_short_trace():
 
     with pytest.raises(KeyboardInterrupt):
         sample(Plan(**vars(PLAN) | {"draws": 10**6}), interrupt)
-
-
-def test_nutpie_itself_still_imports_afterwards():
-    script = (
-        "from specc.executor.private import _library as f; a = f(); import nutpie; assert nutpie._lib is a"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from specc.executor.peak import diagonal_scales, find_peak
+from specc.executor.curvature import diagonal_scales, find_peak
 
 
 def least_squares(design, target):

@@ -1,0 +1,79 @@
+"""Every private or experimental name of another library that specc imports or reads.
+
+`pyproject.toml` bounds each library's version, and `tests/test_private.py` holds what is assumed of it.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+
+def nutpie_extension() -> Any:
+    """nutpie's extension module, loaded without its package.
+
+    The public way compiles its own callbacks on every run, and the package imports ArviZ. Together those
+    take longer than most fits.
+    """
+    if "nutpie._lib" not in sys.modules:
+        package = find_spec("nutpie")
+        assert package is not None
+        spec = PathFinder.find_spec("nutpie._lib", package.submodule_search_locations)
+        assert spec is not None and spec.loader is not None
+        sys.modules[spec.name] = module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+    return sys.modules["nutpie._lib"]
+
+
+def is_pyro_deterministic(site: Mapping[str, Any]) -> bool:
+    """Whether `pyro.deterministic` made this sample site."""
+    return bool(site["infer"].get("_deterministic"))
+
+
+def torch_fake_mode() -> Any:
+    """A mode whose tensors hold no values, and in which each size may be a symbol of its own."""
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    return FakeTensorMode(shape_env=ShapeEnv(duck_shape=False), allow_non_fake_inputs=True)
+
+
+def torch_symbol(size: Any) -> Any:
+    """The SymPy expression of a size, or None for a plain number."""
+    return None if isinstance(size, int) else size.node.expr
+
+
+def torch_guards(mode: Any) -> list[Any]:
+    """The conditions on its symbols that a fake mode has assumed so far, in SymPy."""
+    return [guard.expr for guard in mode.shape_env.guards]
+
+
+def torch_tracer(function: Any, decompositions: Mapping[Any, Any]) -> Any:
+    """Called with fake tensors, it gives the graph of `function`."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return make_fx(function, decompositions, tracing_mode="symbolic")
+
+
+def torch_shapes_agree(one: Any, other: Any) -> bool:
+    """Whether they are equal at any sizes. Unlike `==`, it adds no guard."""
+    from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
+
+    return statically_known_true(sym_eq(one, other))
+
+
+def torch_unsafe_view() -> Any:
+    """The operator that a trace holds for a reshape that copies."""
+    import torch
+
+    return torch.ops.aten._unsafe_view
+
+
+def torch_factorisation_check() -> Any:
+    """The operator that raises when a factorisation has failed."""
+    import torch
+
+    return torch.ops.aten._linalg_check_errors
