@@ -105,5 +105,14 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def quoted(names: Iterable[object], most: int = 6) -> str:
+    """A `listing` of names, each in backticks."""
+    return listing((f"`{name}`" for name in names), most)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -11,7 +11,7 @@ from specc import catalog
 from specc.analysis.bridge import bridge
 from specc.analysis.fitted import Fitted
 from specc.analysis.importance import Estimate, importance, naive
-from specc.errors import SpecError, did_you_mean, listing
+from specc.errors import SpecError, did_you_mean, listing, quoted
 from specc.evaluate.space import FlatSpace
 from specc.executor.fit import fit
 from specc.executor.prepare import with_weights
@@ -133,7 +133,7 @@ class _Sample:
 def _refuse_improper(model: Model) -> None:
     priors = [prior for prior in model.priors if not catalog.entry_of(prior.dist).is_normalised(prior.dist)]
     if priors:
-        names = listing((f"`{prior.name}`" for prior in priors), most=12)
+        names = quoted((prior.name for prior in priors), most=12)
         raise SpecError(
             f"the evidence needs priors that integrate to 1, but {names} "
             f"{'is' if len(priors) == 1 else 'are'} improper or of unknown total",

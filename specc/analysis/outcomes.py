@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from specc import catalog
-from specc.errors import SpecError, listing
+from specc.errors import SpecError, quoted
 from specc.evaluate.expressions import constant
 from specc.ir.build import include
 from specc.ir.dims import Dim
@@ -117,7 +117,7 @@ def _different_outcomes(both: str, ours: str, theirs: str) -> SpecError:
 
 
 def _names(tables: list[Scored]) -> str:
-    return listing(f"`{each.name}`" for table in tables for each in table.likelihoods) or "none"
+    return quoted(each.name for table in tables for each in table.likelihoods) or "none"
 
 
 def _places(lowered: Lowered, table: Scored, likelihood: Likelihood) -> np.ndarray:

@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 
 from specc.analysis.fitted import Fitted
-from specc.executor.statistics import FIGURES, convergence, hdi
+from specc.executor.statistics import FIGURES, convergence, describe
 from specc.ir.dims import Dims
 
 ESTIMATES = ("mean", "sd", "hdi_2.5%", "hdi_97.5%")
 COLUMNS = (*ESTIMATES, "mcse_mean", "ess_bulk", "ess_tail", "r_hat")
 HEADER = ("variable", *COLUMNS)
-
-_BLOCK = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,19 +56,9 @@ def element_names(name: str, dims: Dims) -> list[str]:
 
 def estimates(draws: np.ndarray) -> dict[str, np.ndarray]:
     """Each of `ESTIMATES` for draws of the shape (chain, draw, ...). A single draw has only a mean."""
-    count, shape = draws.shape[0] * draws.shape[1], draws.shape[2:]
-    if count == 1:
-        return dict.fromkeys(ESTIMATES, np.full(shape, np.nan)) | {"mean": draws[0, 0, ...]}
-    flat = draws.reshape(count, -1)
-    moments, step = np.empty((2, flat.shape[1])), max(1, _BLOCK // count)
-    with np.errstate(all="ignore"):
-        for start in range(0, flat.shape[1], step):
-            block = flat[:, start : start + step]
-            # Measured from the first draw, a constant has exactly its value and an sd of zero.
-            origin = np.nan_to_num(block[0], posinf=0, neginf=0)
-            shifted = block - origin
-            moments[:, start : start + step] = origin + shifted.mean(axis=0), shifted.std(axis=0, ddof=1)
-    return dict(zip(ESTIMATES, (*moments.reshape(2, *shape), *hdi(draws)), strict=True))
+    if draws.shape[:2] == (1, 1):
+        return dict.fromkeys(ESTIMATES, np.full(draws.shape[2:], np.nan)) | {"mean": draws[0, 0, ...]}
+    return dict(zip(ESTIMATES, describe(draws), strict=True))
 
 
 def _figures(fitted: Fitted, name: str) -> dict[str, np.ndarray]:

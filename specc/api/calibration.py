@@ -14,11 +14,12 @@ import numpy as np
 from specc.api.fixed import read_fixed
 from specc.api.model import Model
 from specc.api.options import Options, check_size, whole_number
+from specc.errors import counted
 from specc.executor.progress import Progress
 from specc.jobs.calibration import SIMULATIONS, calibrate
 from specc.jobs.job import Job
 from specc.jobs.ranks import FALSE_ALARMS, Finding, Ranks
-from specc.render.text import aligned, counted, printable
+from specc.render.text import aligned, printable
 from specc.runs import check_output, output_files, write_csv
 
 if TYPE_CHECKING:

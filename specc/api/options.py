@@ -9,7 +9,7 @@ from typing import Any
 
 from specc.analysis.fitted import stored_variables
 from specc.errors import Problem, Source, SpecError, did_you_mean, listing
-from specc.executor.settings import Settings
+from specc.executor.settings import DRAWS, Settings
 from specc.ir.dims import size_of
 from specc.lower import Lowered
 from specc.spec import Inference
@@ -116,7 +116,7 @@ def check_size(lowered: Lowered, options: Options) -> None:
         message = f"{settings.chains:,} chains are more than the limit of {MOST_CHAINS:,}"
         raise SpecError(message, help="run fewer chains with more draws")
     sizes = {name: size_of(node.dims) for name, node in stored_variables(lowered, options.keep).items()}
-    count = 1 if settings.method == "map" else settings.chains * (settings.draws or 1_000)
+    count = 1 if settings.method == "map" else settings.chains * (settings.draws or DRAWS)
     # Saving holds a second copy, and the sampler has the priors on its own scale beside its statistics.
     numbers = 2 * sum(sizes.values()) + sum(sizes[prior.name] for prior in lowered.model.priors) + 16
     needed, limit = (

@@ -15,13 +15,13 @@ from typing import TYPE_CHECKING, Any
 from specc.api.fit import DiagnosticsWarning, Fit
 from specc.api.model import Model
 from specc.api.options import Options, check_size
-from specc.errors import SpecError, did_you_mean, listing
+from specc.errors import SpecError, counted, did_you_mean, listing
 from specc.executor.progress import Progress
 from specc.jobs.folder import SweepFolder
 from specc.jobs.job import Job
 from specc.jobs.sweep import Member, Swept, run_sweep
 from specc.jobs.values import MOST_MEMBERS, Values, read_values
-from specc.render.text import aligned, counted, printable
+from specc.render.text import aligned, printable
 from specc.runs import Destination
 
 if TYPE_CHECKING:

@@ -109,16 +109,6 @@ class Entry(ABC):
         """log P(X <= x) and log P(X > x) at any x, where known. If `strict`, of X < x and X >= x."""
         return None
 
-    def log_cdf(self, dist: Dist, x: Expr) -> Expr | None:
-        """log P(X <= x), where it is known."""
-        tails = self.log_tails(dist, x)
-        return tails and tails[0]
-
-    def log_ccdf(self, dist: Dist, x: Expr) -> Expr | None:
-        """log P(X > x), where it is known."""
-        tails = self.log_tails(dist, x)
-        return tails and tails[1]
-
     def mean(self, dist: Dist) -> Expr | None:
         """The expected value, where a formula is known. A symmetric one with none gives its centre."""
         return None

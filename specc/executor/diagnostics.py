@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from specc import catalog
-from specc.errors import listing
+from specc.errors import quoted
 from specc.executor.result import Diagnostics
 from specc.executor.statistics import e_bfmi
 from specc.ir.dims import element_name
@@ -143,7 +143,7 @@ def _causes(model: Model, suspects: tuple[Prior, ...], r_hat: float | None, dive
             "Tighten their priors, or fix a sign or an order."
         ]
     if divergences and scales:
-        names = listing(f"`{name}`" for name in sorted(scales))
+        names = quoted(sorted(scales))
         return [
             f"Likely cause: a funnel, as the data say little about {names}. A tighter prior there would help."
         ]
@@ -153,4 +153,4 @@ def _causes(model: Model, suspects: tuple[Prior, ...], r_hat: float | None, dive
 
 
 def _names(priors: tuple[Prior, ...] | list[Prior]) -> str:
-    return listing(f"`{name}`" for name in dict.fromkeys(prior.name for prior in priors))
+    return quoted(dict.fromkeys(prior.name for prior in priors))

@@ -13,9 +13,8 @@ from specc.executor.pareto import RELIABLE_K, smooth
 from specc.executor.prepare import Prepared
 from specc.executor.result import Diagnostics
 from specc.executor.sampled import Sampled
-from specc.executor.settings import Settings
+from specc.executor.settings import DRAWS, Settings
 
-_DRAWS = 1_000  # a chain
 _CHECK_DRAWS, _CHECK_ELEMENTS = 4_000, 20_000_000
 _EVEN_WEIGHTS = 0.8  # the effective share of the draws, above which the weights hardly vary
 _LARGEST_SHIFT = 0.5  # in sds
@@ -25,8 +24,8 @@ def draw_and_check(
     prepared: Prepared, gaussian: Gaussian, settings: Settings, rng: np.random.Generator, advice: str
 ) -> Sampled:
     """Independent draws, laid out as chains. `advice` ends each failure."""
-    settings = replace(settings, draws=settings.draws or _DRAWS)
-    shape = (settings.chains, settings.draws or _DRAWS)
+    settings = replace(settings, draws=settings.draws or DRAWS)
+    shape = (settings.chains, settings.draws or DRAWS)
     count, size = math.prod(shape), prepared.space.size
     # The tail's shape cannot be told from a few draws, however few the user wants.
     points, log_q = gaussian.draw(rng, max(count, min(_CHECK_DRAWS, _CHECK_ELEMENTS // size), 100))

@@ -9,6 +9,9 @@ Backend = Literal["pymc", "pyro"]
 Method = Literal["nuts", "svi", "laplace", "map"]
 Guide = Literal["meanfield", "fullrank", "lowrank"]
 
+DRAWS = 1_000  # a chain
+TARGET_ACCEPT = 0.8
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -17,7 +20,7 @@ class Settings:
     backend: Backend = "pymc"
     method: Method = "nuts"
     chains: int = 4
-    draws: int | None = None  # a chain; 1,000 by default
+    draws: int | None = None  # a chain; `DRAWS` by default
     tune: int | None = None
     target_accept: float | None = None
     cores: int | None = None

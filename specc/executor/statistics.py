@@ -37,17 +37,26 @@ def convergence(draws: np.ndarray) -> dict[str, np.ndarray]:
 
 def hdi(draws: np.ndarray, probability: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
     """The ends of the narrowest interval that holds that share of draws of the shape (chain, draw, ...)."""
-    shape, count = draws.shape[2:], draws.shape[0] * draws.shape[1]
-    inside = min(int(probability * count), count - 1)
-    ends = np.empty((2, math.prod(shape)))
-    for where, block in _blocks(draws):
-        ordered = np.sort(block)
-        with np.errstate(all="ignore"):
-            widths = ordered[:, inside:] - ordered[:, : count - inside]
-        start, rows = widths.argmin(axis=1), np.arange(len(block))
-        found = ordered[rows, start], ordered[rows, start + inside]
-        ends[:, where] = np.where(np.isnan(ordered[:, -1]), np.nan, found)
-    return ends[0].reshape(shape), ends[1].reshape(shape)
+    _, _, low, high = describe(draws, probability)
+    return low, high
+
+
+def describe(draws: np.ndarray, probability: float = 0.95) -> list[np.ndarray]:
+    """The mean, the sd and both ends of `hdi`. One sorted copy of the draws serves for all four."""
+    shape = draws.shape[2:]
+    figures = np.empty((4, math.prod(shape)))
+    with np.errstate(all="ignore"):
+        for where, block in _blocks(draws):
+            block.sort()
+            figures[2:, where] = _narrowest(block, probability)
+            # Measured from the median, a constant has exactly its value and an sd of zero.
+            count = block.shape[1]
+            middle = np.nan_to_num(block[:, count // 2], posinf=0, neginf=0)
+            block -= middle[:, None]
+            shift = block.mean(axis=1)
+            variance = (np.vecdot(block, block) - count * shift**2) / (count - 1)
+            figures[:2, where] = middle + shift, np.sqrt(variance)
+    return [values.reshape(shape) for values in figures]
 
 
 def e_bfmi(energy: np.ndarray) -> np.ndarray:
@@ -59,14 +68,21 @@ def e_bfmi(energy: np.ndarray) -> np.ndarray:
 
 
 def _blocks(draws: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Runs of elements, each as (element, all draws)."""
+    """Runs of elements, each a copy as (element, all draws)."""
     count, size = draws.shape[0] * draws.shape[1], math.prod(draws.shape[2:])
     columns = draws.reshape(*draws.shape[:2], size)
     step = max(1, _BLOCK // count)
     for start in range(0, size, step):
         where = slice(start, start + step)
-        block = np.ascontiguousarray(np.moveaxis(columns[..., where], 2, 0), dtype=np.float64)
+        block = np.array(np.moveaxis(columns[..., where], 2, 0), dtype=np.float64, order="C")
         yield where, block.reshape(-1, count)
+
+
+def _narrowest(ordered: np.ndarray, probability: float) -> np.ndarray:
+    rows, count = np.arange(len(ordered)), ordered.shape[1]
+    inside = min(int(probability * count), count - 1)
+    start = (ordered[:, inside:] - ordered[:, : count - inside]).argmin(axis=1)
+    return np.where(np.isnan(ordered[:, -1]), np.nan, [ordered[rows, start], ordered[rows, start + inside]])
 
 
 def _figures(chains: np.ndarray) -> np.ndarray:

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from specc.analysis.simulate import free_priors, simulate
-from specc.errors import SpecError, listing
+from specc.errors import SpecError, quoted
 from specc.evaluate.density import log_density
 from specc.executor.fit import fit
-from specc.executor.nuts import DRAWS
-from specc.executor.settings import Settings
+from specc.executor.settings import DRAWS, Settings
 from specc.ir import build
 from specc.ir.dims import element_name, size_of
 from specc.ir.model import Model, Prior
@@ -165,12 +164,8 @@ def _ranks(values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np
 
 def _notes(lowered: Lowered, at: Mapping[str, np.ndarray]) -> Iterator[str]:
     if at:
-        yield f"held fixed in the simulations and in their fits, and so not tested: {_names(list(at))}"
+        yield f"held fixed in the simulations and in their fits, and so not tested: {quoted(at)}"
     if weighted := [each.name for each in lowered.model.likelihoods if each.weights is not None]:
-        yield f"weights cannot be simulated, so they are left out of {_names(weighted)}"
+        yield f"weights cannot be simulated, so they are left out of {quoted(weighted)}"
     if long := [prior.name for prior in _ranked(lowered, at) if size_of(prior.dims) > _MOST_ELEMENTS]:
-        yield f"only {_MOST_ELEMENTS:,} evenly spaced elements are ranked of {_names(long)}"
-
-
-def _names(names: list[str]) -> str:
-    return listing(f"`{name}`" for name in names)
+        yield f"only {_MOST_ELEMENTS:,} evenly spaced elements are ranked of {quoted(long)}"

@@ -19,8 +19,7 @@ from specc.analysis.pointwise import by_row, log_mean_exp
 from specc.catalog.formulas import sqrt
 from specc.errors import Problem, SpecError, listing
 from specc.executor.fit import fit
-from specc.executor.nuts import DRAWS
-from specc.executor.settings import Settings
+from specc.executor.settings import DRAWS, TARGET_ACCEPT, Settings
 from specc.ir import build
 from specc.ir.dims import Dim
 from specc.ir.model import Dist, Likelihood
@@ -113,7 +112,7 @@ def _check_scorable(fits: Mapping[str, Fitted]) -> None:
 def _refit_settings(fitted: Fitted) -> Settings:
     """Those of the run. What stood at its default is open again, so that a fold's fit can be repaired."""
     settings = fitted.result.settings
-    defaults = {"draws": DRAWS, "target_accept": 0.8} if settings.method == "nuts" else {}
+    defaults = {"draws": DRAWS, "target_accept": TARGET_ACCEPT} if settings.method == "nuts" else {}
     reopened: dict[str, Any] = {key: None for key in defaults if getattr(settings, key) == defaults[key]}
     return replace(portable(settings), steps=None, **reopened)
 

@@ -5,24 +5,25 @@ from __future__ import annotations
 import gc
 import os
 import pickle
-import sys
 from contextlib import suppress
 from importlib import import_module
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import Any, BinaryIO
 
 
 def main() -> None:
     gc.set_threshold(200_000, 20, 20)
-    answers = os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # On Windows a library that looks at standard input as it loads would wait for the read in `_listen`.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What a library prints must not be taken for an answer.
-    work, seed, cores = pickle.load(sys.stdin.buffer)
+    work, seed, cores = pickle.load(requests)
     for name in work.modules():
         with suppress(ImportError):  # The fit says what to install.
             import_module(name)
     numbers: SimpleQueue[int] = SimpleQueue()
-    Thread(target=_listen, args=(numbers,), daemon=True).start()
+    Thread(target=_listen, args=(requests, numbers), daemon=True).start()
     answer: Any = None
     while True:
         pickle.dump(answer, answers)
@@ -30,11 +31,11 @@ def main() -> None:
         answer = work.attempt(numbers.get(), seed, cores)
 
 
-def _listen(numbers: SimpleQueue[int]) -> None:
+def _listen(requests: BinaryIO, numbers: SimpleQueue[int]) -> None:
     """Ends the process, even in the middle of a fit, as soon as its parent is gone."""
     try:
         while True:
-            numbers.put(pickle.load(sys.stdin.buffer))
+            numbers.put(pickle.load(requests))
     finally:
         os._exit(0)
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from specc.catalog.entry import Parameter
-from specc.errors import SpecError, did_you_mean
-from specc.lower.problems import counted, quoted
+from specc.errors import SpecError, counted, did_you_mean, quoted
 from specc.spec import syntax
 
 Form = Sequence[Parameter]

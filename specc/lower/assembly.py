@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from specc.errors import SpecError
+from specc.errors import SpecError, counted
 from specc.ir.dims import Dim, shape_of
 from specc.ir.model import Likelihood, Model, Prior
 from specc.ir.nodes import Expr
@@ -14,7 +14,6 @@ from specc.ir.traverse import params_in, walk
 from specc.lower import outcomes
 from specc.lower.context import Context
 from specc.lower.plan import in_order
-from specc.lower.problems import counted
 from specc.lower.result import Fitted, Frozen, Lowered
 
 

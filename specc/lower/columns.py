@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from specc.data import Labels, positions
-from specc.errors import DataError, SpecError, did_you_mean
+from specc.errors import DataError, SpecError, did_you_mean, quoted
 from specc.evaluate.expressions import constant
 from specc.ir import build
 from specc.ir.dims import Dims, align, shape_of, union
@@ -22,7 +22,6 @@ from specc.lower.lags import holds_lagged_outcome
 from specc.lower.limits import check_size
 from specc.lower.names import BUILT_IN, FILE, Key, simulated_name
 from specc.lower.operators import from_labels, mark_empty
-from specc.lower.problems import quoted
 from specc.lower.site import Site
 from specc.spec import FormulaColumn, MappedColumn, syntax
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from specc.errors import DataError, Span, SpeccError, SpecError, listing
+from specc.errors import DataError, Span, SpeccError, SpecError, quoted
 from specc.evaluate.expressions import constant
 from specc.ir.dims import Dim, Dims, align, shape_of
 from specc.ir.model import Likelihood, Prior
@@ -153,6 +153,6 @@ class Context:
             place = sheet.table.place(column if column in sheet.table else None, rows)
             return DataError(message, place if span is None else f"{place} (from {span})", help)
         if dims:
-            labels = listing(f"`{label}`" for label in dims[0].labels[any_along(bad, dims, dims[0])][:100])
+            labels = quoted(dims[0].labels[any_along(bad, dims, dims[0])][:100])
             message += f" (at {labels} of `{dims[0].name}`)"
         return SpecError(message, span, help)

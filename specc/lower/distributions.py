@@ -10,16 +10,16 @@ import numpy as np
 from specc import catalog
 from specc.catalog.entry import Entry, Parameter
 from specc.catalog.functions import FUNCTIONS
-from specc.errors import SpecError
+from specc.errors import SpecError, counted
 from specc.ir import build
 from specc.ir.dims import Dim, without
 from specc.ir.model import Dist
-from specc.ir.nodes import Data, Expr
+from specc.ir.nodes import Data, Expr, Number
 from specc.lower import limits, structures
 from specc.lower.arguments import Bound, bind_any
 from specc.lower.checks import Target, check_dims
 from specc.lower.operators import truth
-from specc.lower.problems import counted, dim_names, shown, unknown
+from specc.lower.problems import dim_names, shown, unknown
 from specc.lower.site import Site
 from specc.lower.terms import EXPANDED, KERNELS
 from specc.spec import syntax
@@ -74,6 +74,8 @@ class _Reader:
         self.site.context.problems.each(lower, [each for each in entry.parameters if each.takes != "label"])
         if entry.name == "Multinomial" and over is not None:
             args["n"] = structures.trials(self.site, over)
+        if entry.name == "Truncated" and _cuts_off_zero(args, parts[0]):
+            args["lower"] = Number(1.0)  # no longer `written`, so the density may depend on its value
         return Dist(entry.name, args, tuple(parts), over, node.span)
 
     def _own_dim(self, entry: Entry, node: syntax.Call, written: Bound, args: dict[str, Expr]) -> Dim | None:
@@ -97,7 +99,7 @@ class _Reader:
         if self.target.is_outcome and (len(dims) < 2 or entry.name in ("LKJ", "ICAR")):
             help = f"make the outcome a matrix under `columns`, as in `{name}[part]: [a, b]`"
             if is_series or entry.name in ("LKJ", "ICAR"):
-                help = f"use it as a prior{f', or regress on `lag({name})`' * is_series}"
+                help = f"use it as a prior{f', or alone, as in `{name}: {node.text}`' * is_series}"
             raise SpecError(
                 f"`{entry.name}` cannot be the distribution of the column `{name}`", node.span, help
             )
@@ -173,6 +175,11 @@ class _Reader:
         value = self._known(node)
         data = self.site.context.compute(getattr(value, "name", "until"), value, value.dims)
         return Data(data.name, data.dims, np.array(data.values), span=node.span)
+
+
+def _cuts_off_zero(args: dict[str, Expr], part: Dist) -> bool:
+    lower = build.unnamed(args["lower"]) if "lower" in args else None
+    return isinstance(lower, Number) and lower.value == 1 and catalog.support(part).discrete
 
 
 def _choose_form(node: syntax.Call) -> tuple[Entry, Bound]:

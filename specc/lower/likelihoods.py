@@ -9,12 +9,12 @@ import numpy as np
 from specc import spec as written
 from specc.catalog.domains import NON_NEGATIVE
 from specc.data import positions
-from specc.errors import SpecError
+from specc.errors import SpecError, counted
 from specc.ir import build
 from specc.ir.dims import Dim
 from specc.ir.model import Likelihood
 from specc.ir.nodes import Data, Expr
-from specc.lower import processes
+from specc.lower import processes, series
 from specc.lower.cells import Cells
 from specc.lower.checks import Target, check_arguments, check_dims, check_domain, check_values
 from specc.lower.context import Context
@@ -24,10 +24,9 @@ from specc.lower.lookups import no_such_label
 from specc.lower.names import Key, simulated_name
 from specc.lower.operators import mark_empty, unimputed
 from specc.lower.outcomes import families
-from specc.lower.problems import counted
 from specc.lower.sheets import Sheet
 from specc.lower.site import Site
-from specc.lower.structures import categories_of
+from specc.lower.structures import SERIES, categories_of
 from specc.spec import syntax
 
 # The arguments that may be computed from the outcome itself.
@@ -43,6 +42,8 @@ def lower_likelihood(context: Context, key: Key) -> Likelihood:
     is_process = isinstance(entry.dist, syntax.Call) and entry.dist.function.text == "GP"
     if is_process:
         dist = processes.likelihood(site, entry, target)
+    elif isinstance(entry.dist, syntax.Call) and entry.dist.function.text in SERIES and len(dims) == 1:
+        dist = series.likelihood(site, entry.dist, _numbers(site, column, entry), target)
     else:
         is_censored = not context.forecasts and simulated_name(column.name) not in sheet.table
         dist = distribution(site, entry.dist, target, is_censored)

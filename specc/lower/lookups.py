@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from specc.data import Labels, positions
-from specc.errors import SpeccError, SpecError, did_you_mean, listing
+from specc.errors import SpeccError, SpecError, counted, did_you_mean, listing, quoted
 from specc.evaluate.expressions import constant
 from specc.ir import build
 from specc.ir.dims import Dim, shape_of, size_of, union, without
@@ -19,7 +19,7 @@ from specc.lower.cells import Cells, Value, labels_at
 from specc.lower.context import Context
 from specc.lower.limits import check_size
 from specc.lower.operators import mark_empty
-from specc.lower.problems import counted, dim_names, quoted, shown
+from specc.lower.problems import dim_names, shown
 from specc.spec import syntax
 
 if TYPE_CHECKING:

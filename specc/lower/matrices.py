@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from specc.data import distinct_labels, label_array, positions
-from specc.errors import SpecError
+from specc.errors import SpecError, counted, quoted
 from specc.ir import build
 from specc.ir.dims import Dim
 from specc.ir.nodes import Expr
@@ -17,7 +17,7 @@ from specc.lower.checks import Target, check_dims
 from specc.lower.limits import check_size
 from specc.lower.lookups import no_such_label
 from specc.lower.operators import from_labels
-from specc.lower.problems import counted, quoted, shown
+from specc.lower.problems import shown
 from specc.lower.site import Site
 from specc.spec import MatrixColumn, Term, syntax
 

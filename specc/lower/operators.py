@@ -12,7 +12,7 @@ import numpy as np
 from specc.catalog.domains import REAL
 from specc.catalog.functions import FUNCTIONS
 from specc.data import positions
-from specc.errors import SpeccError, SpecError, did_you_mean
+from specc.errors import SpeccError, SpecError, counted, did_you_mean, quoted
 from specc.evaluate.expressions import constant
 from specc.ir import build
 from specc.ir.dims import Dims, align, shape_of, union, without
@@ -22,7 +22,7 @@ from specc.lower.cells import Cells, Value, is_text
 from specc.lower.context import Context, Outcome
 from specc.lower.flaws import Flaw
 from specc.lower.limits import check_size
-from specc.lower.problems import counted, dim_names, quoted, shown
+from specc.lower.problems import dim_names, shown
 from specc.spec import syntax
 
 if TYPE_CHECKING:

@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from specc.errors import DataError, Problem, Span, SpeccError, SpecError, did_you_mean, listing
+from specc.errors import (
+    DataError,
+    Problem,
+    Span,
+    SpeccError,
+    SpecError,
+    did_you_mean,
+    quoted,
+)
 from specc.ir.dims import Dims
 
 Item = TypeVar("Item")
@@ -65,16 +73,8 @@ def unknown(
     return SpecError(f"{opening} `{name}`", place, did_you_mean(name, names) or otherwise or choices)
 
 
-def quoted(names: Iterable[object]) -> str:
-    return listing(f"`{name}`" for name in names)
-
-
 def dim_names(dims: Dims) -> str:
     return quoted(dim.name for dim in dims) or "no dim"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def shown(text: str) -> str:

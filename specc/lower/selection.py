@@ -7,12 +7,12 @@ from functools import reduce
 
 import numpy as np
 
-from specc.errors import DataError, SpecError
+from specc.errors import DataError, SpecError, counted, quoted
 from specc.lower.columns import lower_column
 from specc.lower.context import Context
 from specc.lower.names import Key, Names
 from specc.lower.plan import Plan
-from specc.lower.problems import Problems, counted, quoted, shown
+from specc.lower.problems import Problems, shown
 from specc.lower.result import Frozen
 from specc.lower.sheets import Sheet, rows_with_empty_cells
 from specc.lower.site import Site

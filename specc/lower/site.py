@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from specc.data import label_numbers, positions
-from specc.errors import SpecError
+from specc.errors import SpecError, counted, quoted
 from specc.evaluate.expressions import constant
 from specc.ir import build
 from specc.ir.dims import Dim, Dims, union
@@ -18,7 +18,7 @@ from specc.lower.cells import Cells, Value, dim_cells, number_cells, text_cells
 from specc.lower.context import Context
 from specc.lower.limits import check_size
 from specc.lower.names import BUILT_IN, Key
-from specc.lower.problems import counted, quoted, shown
+from specc.lower.problems import shown
 from specc.spec import syntax
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from specc import catalog
 from specc.catalog.entry import Entry
 from specc.data import label_array, label_numbers, positions
-from specc.errors import SpecError
+from specc.errors import SpecError, counted, quoted
 from specc.ir import build
 from specc.ir.dims import Dim, Dims, without
 from specc.ir.model import Dist
@@ -17,7 +17,7 @@ from specc.lower.checks import Target, check_dims
 from specc.lower.context import Context
 from specc.lower.lookups import locate
 from specc.lower.operators import as_dates
-from specc.lower.problems import Skipped, counted, quoted, shown
+from specc.lower.problems import Skipped, shown
 from specc.lower.site import Site
 from specc.spec import syntax
 

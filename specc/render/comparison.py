@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from specc.analysis.compare import HEADER, Comparison
-from specc.render.text import aligned, counted, printable
+from specc.errors import counted
+from specc.render.text import aligned, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from specc.analysis.fitted import Fitted
 from specc.analysis.summary import COLUMNS, Summary
-from specc.errors import listing
+from specc.errors import counted, listing
 from specc.ir.dims import Dims, size_of, union
 from specc.lower import Lowered
 
@@ -38,10 +38,6 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
         return "  ".join(cells).rstrip()
 
     return "\n".join(map(line, rows))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def dims_text(dims: Dims) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from specc.errors import DataError, listing
+from specc.errors import DataError, listing, quoted
 from specc.scaffold import tree
 from specc.scaffold.design import Design
 from specc.scaffold.draft import Draft, Line, identifier
@@ -97,7 +97,7 @@ def _complete(draft: Draft, sample: Sample, needed: Sequence[str], response: Res
         help = "leave out the columns that are mostly empty"
         raise DataError("no row has a value in each of the formula's columns", sample.table.origin, help)
     if lost := sample.table.size - complete.table.size:
-        holed = listing(f"`{name}`" for name in needed if sample.complete([name]) is not sample)
+        holed = quoted(name for name in needed if sample.complete([name]) is not sample)
         words = f"leaves out {lost:,} of {sample.table.size:,} rows, for empty cells in {holed}"
         draft.keys.append(Line("missing", "drop", words))
         draft.messages.append(f"the spec {words}")

@@ -49,7 +49,7 @@ def test_every_row_passes_the_checks(row):
 def test_tails(row):
     entry, x = catalog.entry_of(row.dist), row.x
     expected = np.array([row.truth.tails(value) for value in x.values]).T
-    for node, truth in zip((entry.log_cdf(row.dist, x), entry.log_ccdf(row.dist, x)), expected, strict=True):
+    for node, truth in zip(entry.log_tails(row.dist, x), expected, strict=True):
         values = np.broadcast_to(constant(node), truth.shape)
         assert_allclose(
             np.maximum(values, -1e99), np.maximum(truth, -1e99), rtol=row.tolerance, atol=10 * row.tolerance

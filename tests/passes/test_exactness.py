@@ -5,8 +5,6 @@ import pytest
 from scipy import stats
 
 from specc.evaluate.space import FlatSpace
-from specc.ir.nodes import Data, Weights
-from specc.ir.traverse import Rewriter
 from specc.passes.constrain import constrain
 from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
 from tests.passes.exactness import both_densities, randomly_weighted
@@ -24,10 +22,6 @@ def test_the_density_is_the_written_one_times_the_jacobian_after_each_pass(name)
         found, expected = both_densities(written, constrain(model), rng)
         assert np.isfinite(expected)
         assert found == pytest.approx(expected, rel=1e-9, abs=1e-5), stage
-
-
-def _settled(node):
-    return Data(node.name, node.dims, node.values) if isinstance(node, Weights) else node
 
 
 def _normal_evidence(variance):
@@ -63,7 +57,7 @@ CLOSED_FORMS = {
 def test_the_integral_is_the_evidence(name, passes):
     text, evidence = CLOSED_FORMS[name]
     model = randomly_weighted(rewrite(model_of(text), passes), np.random.default_rng(1))
-    space = FlatSpace(model.map(Rewriter(_settled)))
+    space = FlatSpace(model)
     axis, step = np.linspace(-14, 14, 281, retstep=True)
     points = np.stack(np.meshgrid(*[axis] * space.size), axis=-1).reshape(-1, space.size)
     integral = np.nansum(np.exp(space.log_density(points) - evidence)) * step**space.size

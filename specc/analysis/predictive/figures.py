@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from specc.analysis.predictive.targets import Target
-from specc.analysis.summary import ESTIMATES
+from specc.analysis.summary import ESTIMATES, estimates
 from specc.cores import analysis_threads
 from specc.executor.progress import SILENT, Progress
 from specc.ir.dims import shape_of, size_of
@@ -49,7 +49,7 @@ def figures_of(
         if sink:
             sink(target, run, draws)
         progress.advance(run.stop)
-    return Figures(target, columns, _estimates(total / size) if averaged and size > 1 else None)
+    return Figures(target, columns, estimates(total[None] / size) if averaged and size > 1 else None)
 
 
 def _runs(target: Target, count: int) -> Iterator[Run]:
@@ -59,7 +59,7 @@ def _runs(target: Target, count: int) -> Iterator[Run]:
 
     def work(run: slice) -> Run:
         draws = target.draws(target.rows[run])
-        return run, draws, _estimates(draws)
+        return run, draws, estimates(draws[None])
 
     pending: deque[Future[Run]] = deque()
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
@@ -69,21 +69,3 @@ def _runs(target: Target, count: int) -> Iterator[Run]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-
-
-def _estimates(draws: np.ndarray) -> dict[str, np.ndarray]:
-    """`summary.estimates` in half the time: one sorted copy, row by row, serves for all four figures."""
-    count, shape = len(draws), draws.shape[1:]
-    ordered = np.array(draws.reshape(count, -1).T, order="C")
-    ordered.sort()
-    inside, rows = min(int(0.95 * count), count - 1), np.arange(len(ordered))
-    with np.errstate(all="ignore"):
-        start = (ordered[:, inside:] - ordered[:, : count - inside]).argmin(axis=1)
-        ends = np.where(
-            np.isnan(ordered[:, -1]), np.nan, [ordered[rows, start], ordered[rows, start + inside]]
-        )
-        middle = np.nan_to_num(ordered[:, count // 2], posinf=0, neginf=0)
-        ordered -= middle[:, None]
-        shift = ordered.mean(axis=1)
-        sd = np.sqrt((np.vecdot(ordered, ordered) - count * shift**2) / (count - 1))
-    return {key: x.reshape(shape) for key, x in zip(ESTIMATES, (middle + shift, sd, *ends), strict=True)}

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from specc import catalog
-from specc.errors import DataError, listing
+from specc.errors import DataError, counted, quoted
 from specc.ir.dims import Dim
 from specc.ir.model import Prior
 from specc.ir.nodes import Apply, Expr, Named, Param, Slice, Spread, Take
 from specc.ir.traverse import params_in, walk
 from specc.lower import Lowered
 from specc.lower.plan import in_order
-from specc.lower.problems import counted
 
 
 def announce_new_labels(lowered: Lowered, roots: Iterable[Expr]) -> list[str]:
@@ -40,7 +39,7 @@ def _announce(lowered: Lowered, prior: Prior, dim: Dim, seen: int) -> str | None
     if table and lowered.spec.tables[table].key is None:
         new = f"the {counted(dim.size - seen, 'new row')} of `{table}`"
     else:
-        labels = listing(f"`{label}`" for label in dim.labels[seen:])
+        labels = quoted(dim.labels[seen:])
         new = f"{counted(dim.size - seen, 'new label')} of `{dim.name}` ({labels})"
     if dim in catalog.entry_of(prior.dist).joint_dims(prior.dist):
         # The points of a Gaussian process are no labels of the user's; a constrained vector refuses to grow.

@@ -11,7 +11,7 @@ import numpy as np
 from specc import catalog
 from specc.analysis.predictive import Realisation, rows_of
 from specc.data import Table
-from specc.errors import SpeccError, SpecError, listing
+from specc.errors import SpeccError, SpecError, quoted
 from specc.evaluate.expressions import constant
 from specc.ir.dims import shape_of
 from specc.ir.model import Likelihood, Prior
@@ -123,7 +123,7 @@ def free_priors(lowered: Lowered) -> list[Prior]:
 
 def _refuse_improper(priors: list[Prior]) -> None:
     if improper := [prior for prior in priors if not catalog.entry_of(prior.dist).can_draw(prior.dist)]:
-        names, many = listing((f"`{prior.name}`" for prior in improper), most=12), len(improper) > 1
+        names, many = quoted((prior.name for prior in improper), most=12), len(improper) > 1
         fixes = " ".join(f"--at {prior.name}=VALUE" for prior in improper[:12])
         raise SpecError(
             f"{names} {'have no proper priors' if many else 'has no proper prior'} to draw from",

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from specc import backends, catalog
-from specc.errors import SpecError, listing
+from specc.errors import SpecError, quoted
 from specc.evaluate.space import FlatSpace, bounded
 from specc.executor.mode.poles import find_pole
 from specc.executor.mode.search import Summit, climb
@@ -115,7 +115,7 @@ def _owners(prepared: Prepared, mask: np.ndarray) -> list[Prior]:
 
 
 def _names(priors: list[Prior]) -> str:
-    return listing(f"`{prior.name}`" for prior in priors)
+    return quoted(prior.name for prior in priors)
 
 
 def _refuse_pole(prepared: Prepared) -> None:

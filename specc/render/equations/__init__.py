@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
 
-from specc.errors import SpecError
+from specc.errors import SpecError, counted
 from specc.ir.dims import Dim, Dims, union
 from specc.lower import Lowered
 from specc.lower.names import FILE, Key, Names
 from specc.render.equations.printer import Printer
 from specc.render.equations.styles import Latex, MathML, Style, tex_text
-from specc.render.text import counted, printable
+from specc.render.text import printable
 from specc.spec import ColumnSpec, Entry, FormulaColumn, MappedColumn, syntax
 
 _MOST_LABELS = 6

@@ -11,9 +11,9 @@ from specc.analysis.predict import Prediction
 from specc.analysis.predictive.listing import OWN_COLUMNS, Listing
 from specc.analysis.predictive.targets import Target
 from specc.analysis.summary import ESTIMATES
-from specc.errors import listing
+from specc.errors import counted, listing
 from specc.ir.dims import size_of
-from specc.render.text import aligned, counted, number_format, printable
+from specc.render.text import aligned, number_format, printable
 
 _MOST_ROWS, _MOST_INPUTS = 24, 6
 _WORDS = {"outcome": "{}", "expected": "expected {}", "probability": "probability of {}", "variable": "{}"}

@@ -13,11 +13,10 @@ from specc.analysis.influence import influential_rows, screened_loo
 from specc.analysis.replicates import TABLES, Replicates, replicates
 from specc.analysis.sensitivity import THRESHOLD, sensitivity
 from specc.analysis.summary import Summary
-from specc.errors import SpeccError, SpecError, listing
+from specc.errors import SpeccError, SpecError, counted, listing
 from specc.executor.pareto import RELIABLE_K
 from specc.render.report.outcome_plots import influence_plot, predictive_plot
 from specc.render.report.page import Block, Content, Finding, Picture, Table, Text, sentence
-from specc.render.text import counted
 
 _MOST_OUTCOMES = 8
 _MOST_SCALED, _MOST_ROWS = 200, 20

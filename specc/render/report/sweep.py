@@ -13,7 +13,7 @@ from specc.analysis.elements import Element, featured, named_priors
 from specc.analysis.fitted import Fitted
 from specc.analysis.influence import screened_loo
 from specc.analysis.summary import Summary, summarise
-from specc.errors import SpeccError, SpecError
+from specc.errors import SpeccError, SpecError, counted
 from specc.executor.progress import SILENT, Progress
 from specc.render.comparison import comparison_plot
 from specc.render.report.fit import Origin, fit_sections
@@ -30,7 +30,6 @@ from specc.render.report.page import (
     sentence,
 )
 from specc.render.report.parameter_plots import trend_plot
-from specc.render.text import counted
 
 _MOST_PANELS, _MOST_WARNINGS = 12, 10
 _CRITERIA = {

@@ -7,8 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from specc.analysis.summary import ESTIMATES
+from specc.errors import counted
 from specc.render.prediction import figure_cells
-from specc.render.text import aligned, counted, printable
+from specc.render.text import aligned, printable
 
 _MOST_ROWS, _ROWS_OF_A_LONG_PRIOR = 40, 3
 
