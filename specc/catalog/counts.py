@@ -95,7 +95,7 @@ def _draw_poisson(rng: np.random.Generator, size: tuple[int, ...], mu: np.ndarra
 def _draw_beta_binomial(
     rng: np.random.Generator, size: tuple[int, ...], n: np.ndarray, a: np.ndarray, b: np.ndarray
 ) -> np.ndarray:
-    return rng.binomial(n.astype(np.int64), rng.beta(a, b, size))
+    return rng.binomial(n.astype(np.int64), rng.beta(a, b, size), size)
 
 
 def _linked(plain: Scalar, name: str, link: str, pymc: str | None, pyro: str | None) -> Scalar:

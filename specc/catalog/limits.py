@@ -16,6 +16,7 @@ from specc.catalog.formulas import (
     absolute,
     equal,
     exp,
+    log1mexp,
     log_between,
     log_normal,
     maximum,
@@ -28,7 +29,7 @@ from specc.catalog.wrapper import HELD, Wrapper, draw_from
 from specc.ir.build import add_all
 from specc.ir.dims import Dims
 from specc.ir.model import Dist
-from specc.ir.nodes import Expr, Number, apply
+from specc.ir.nodes import Expr, Number, apply, is_exactly
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +42,18 @@ class _OfTails(Wrapper):
         return reason
 
 
+def _tails_before(part: Dist, lower: Expr) -> Tails:
+    """Of X < lower. Below 1 a count has only 0, whose density is far cheaper than a tail."""
+    support = catalog.support(part)
+    if is_exactly(lower, 1) and support.discrete and support.lower and is_exactly(support.lower, 0):
+        at_zero = named("log_at_zero", catalog.log_density(part, Number(0.0)))
+        return at_zero, log1mexp(at_zero)
+    return catalog.log_tails(part, lower, strict=True)
+
+
 def _log_mass(part: Dist, lower: Expr | None, upper: Expr | None) -> Expr:
     """log P(lower <= X <= upper)."""
-    start = None if lower is None else catalog.log_tails(part, lower, strict=True)
+    start = None if lower is None else _tails_before(part, lower)
     stop = None if upper is None else catalog.log_tails(part, upper)
     if start and stop:
         return log_between(start, stop)

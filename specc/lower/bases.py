@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -34,22 +36,13 @@ def hsgp(site: Site, node: syntax.Call, declared: Dims) -> Expr:
     """Waves in `x`, each scaled by the kernel's spectrum at its frequency."""
     given = bind(node, terms.EXPANDED["HSGP"].parameters)
     points, x = read_points(site, given["x"], declared)
-    kernels = summands(read_kernel(site, given["kernel"], points.inputs, without(declared, points.dim)))
+    kernel = read_kernel(site, given["kernel"], points.inputs, without(declared, points.dim))
     count = site.whole(given["m"], "`m`", 1) if "m" in given else terms.HSGP_FUNCTIONS
-    periodic = [kernel for kernel in kernels if kernel.kind == "Periodic"]
-    others = [kernel for kernel in kernels if kernel.kind != "Periodic"]
-    boxed = count ** points.values.shape[1] if others else 0
-    size = boxed + len(periodic) * (2 * count + 1)
-    dim = _basis_dim(site, node, points, size, "lower `m`, which counts for each column of `x`")
-    blocks = [_harmonics(kernel, points, count) for kernel in periodic]
-    if others:
-        blocks.insert(0, _box_waves(others, points, count, _box(site, node, given, points)))
-    if len(blocks) == 1:
-        basis, log_variance = blocks[0].basis, build.rename(blocks[0].log_variance, blocks[0].dim, dim)
-    else:
-        basis = np.hstack([block.basis for block in blocks])
-        log_variance = build.concat([(block.log_variance, block.dim) for block in blocks], dim)
-    return _combined(site, node, x, basis, apply("exp", 0.5 * log_variance), dim, declared)
+    size = _wave_count(kernel, count, points.values.shape[1])
+    dim = _basis_dim(site, node, points, size, "lower `m`, which counts for each column and each factor")
+    waves = _waves(kernel, points, count, cache(partial(_box, site, node, given, points)))
+    log_variance = build.rename(waves.log_variance, waves.dim, dim)
+    return _combined(site, node, x, waves.basis, apply("exp", 0.5 * log_variance), dim, declared)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +50,42 @@ class _Waves:
     basis: np.ndarray  # (points, `dim`)
     log_variance: Expr
     dim: Dim
+
+
+def _by_kind(kernel: Kernel) -> tuple[list[Kernel], list[Kernel], list[Kernel]]:
+    """The summands that share the waves of the box, the periodic ones, and the products."""
+    kernels = summands(kernel)
+    periodic, products = ([each for each in kernels if each.kind == kind] for kind in ("Periodic", "*"))
+    return [each for each in kernels if each not in periodic + products], periodic, products
+
+
+def _wave_count(kernel: Kernel, count: int, inputs: int) -> int:
+    boxed, periodic, products = _by_kind(kernel)
+    pairs = sum(math.prod(_wave_count(part, count, inputs) for part in each.parts) for each in products)
+    return bool(boxed) * count**inputs + len(periodic) * (2 * count + 1) + pairs
+
+
+def _waves(kernel: Kernel, points: Points, count: int, box: Callable[[], np.ndarray]) -> _Waves:
+    boxed, periodic, products = _by_kind(kernel)
+    blocks = [_box_waves(boxed, points, count, box())] if boxed else []
+    blocks += [_harmonics(each, points, count) for each in periodic]
+    blocks += [_paired(*(_waves(part, points, count, box) for part in each.parts)) for each in products]
+    if len(blocks) == 1:
+        return blocks[0]
+    dim = Dim.counted("wave", sum(block.dim.size for block in blocks))
+    log_variance = build.concat([(block.log_variance, block.dim) for block in blocks], dim)
+    return _Waves(np.hstack([block.basis for block in blocks]), log_variance, dim)
+
+
+def _paired(left: _Waves, right: _Waves) -> _Waves:
+    """A product of kernels has each wave of one times each wave of the other."""
+    dim = Dim.counted("pair", left.dim.size * right.dim.size)
+    first, second = np.divmod(np.arange(dim.size), right.dim.size)
+    log_variance = build.add_all(
+        build.take(waves.log_variance, {waves.dim: build.positions("wave_index", (dim,), at)})
+        for waves, at in ((left, first), (right, second))
+    )
+    return _Waves(left.basis[:, first] * right.basis[:, second], log_variance, dim)
 
 
 def _box(site: Site, node: syntax.Call, given: Bound, points: Points) -> np.ndarray:

@@ -97,10 +97,6 @@ def covariance(kernel: Kernel, left: Points, right: Points) -> Expr:
 
 def log_spectrum(kernel: Kernel, frequencies: Points) -> Expr:
     """The spectral density, as a logarithm: its root would underflow and lose its gradient."""
-    if kernel.kind == "*":
-        raise SpecError(
-            "`HSGP` cannot approximate a product of kernels", kernel.node.span, "use `GP`, or a sum"
-        )
     count, inputs, lengthscale = frequencies.values.shape[1], frequencies.inputs, kernel.args["lengthscale"]
     if inputs is not None and inputs in lengthscale.dims:
         omega = build.data("frequency", (frequencies.dim, inputs), frequencies.values)

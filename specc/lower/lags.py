@@ -80,6 +80,17 @@ def lag(site: Site, node: syntax.Call, written: Bound) -> Value:
     return Cells(name, dims, labels, source.read_numbers and numbers, source.holds_numbers, excused=True)
 
 
+def previous(context: Context, node: syntax.Call, outcome: Expr, start: float) -> Data:
+    """An outcome column in the row before, which for the first row is `start`."""
+    earlier = np.arange(outcome.dims[0].size) - 1
+    shift, values = _Shift(context, node, outcome.dims, earlier), _at(constant(outcome), earlier)
+    values[:1] = start
+    name = context.outcomes[shift.outcomes[outcome]].likelihood.name
+    data = shift.data(f"lag_{name}", values, outcome, context.forecasts)
+    context.lags[data] = Lag(name, data, earlier)
+    return data
+
+
 def _undropped(site: Site, wide: Context) -> Site:
     """The same place in a context that has all rows, once that has caught up with the data lowered so far."""
     for key, made in list(site.context.made.items()):

@@ -267,3 +267,18 @@ def test_memory_does_not_grow_with_rows_times_draws(monkeypatch):
         tracemalloc.stop()
     assert peak < 8 * size * COUNT / 2
     assert table["sd"].mean() == pytest.approx(19**0.5, rel=0.01)
+
+
+@pytest.mark.parametrize("shapes", ["2, 3", "mu=0.4, kappa=5"])
+def test_a_beta_binomial_is_drawn(shapes):
+    spec = f"priors:\n  v: Normal(0, 1)\nlikelihoods:\n  y: BetaBinomial(n, {shapes})"
+    found = fit_of(model_of(spec, t={"n": [4, 20], "y": [1, 2]}), {"v": 0}).predict(seed=1)
+    truth = stats.betabinom([4, 20], 2, 3)
+    assert_moments(found, truth.mean(), truth.std())
+
+
+def test_a_series_of_outcomes_goes_on_from_its_last_row():
+    spec = "data: {t: {key: day}}\npriors:\n  rho: Uniform(-1, 1)\nlikelihoods:\n  y: AR(rho, 2)"
+    fit = fit_of(model_of(spec, t={"day": [1, 2, 3], "y": [1, 3, 8]}), {"rho": 0.5})
+    assert_moments(fit.predict(seed=1), [0, 0.5, 1.5], [2 / np.sqrt(0.75), 2, 2])
+    assert_moments(fit.predict({"t": {"day": [4, 5]}}, seed=1), [4, 2], [2, np.sqrt(5)])

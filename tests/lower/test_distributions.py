@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import linalg, special, stats
 
+from specc.evaluate.density import row_density
+from specc.ir.traverse import walk
 from tests.lower.helpers import logp, lowered
 
 Y = np.array([0.5, 1.0, 2.0])
@@ -32,6 +34,11 @@ NORMAL = stats.norm(0.3)
         (
             'y: Censored(Normal(a, 1), left=g == "b", right=y >= 2, until=top)',
             NORMAL.logcdf(0.5) + np.log(NORMAL.cdf(1.5) - NORMAL.cdf(1)) + NORMAL.logsf(2),
+        ),
+        ("y: RandomWalk(a)", stats.norm.logpdf(np.diff(Y), 0, 0.3).sum()),
+        (
+            "y: AR(a, 2)",
+            stats.multivariate_normal.logpdf(Y, cov=linalg.toeplitz([1, 0.3, 0.09]) * 4 / (1 - 0.09)),
         ),
         ("y: LogDensity(-abs(y - a))", -np.abs(Y - 0.3).sum()),
     ],
@@ -96,3 +103,19 @@ def test_months_are_even_steps():
 def test_init_takes_the_variables_shape():
     spec = "coords: {k: 2}\npriors:\n  v[g, k]: {dist: Flat(), init: [1, 2]}\nlikelihoods:\n  y: Flat()"
     assert lowered(spec, t=TABLE).model.priors[0].init.tolist() == [[1, 2]] * 3
+
+
+@pytest.mark.parametrize("a", [-40, 0.3, 5])
+@pytest.mark.parametrize("upper", [None, 4])
+@pytest.mark.parametrize("alpha", [None, 2])
+def test_a_count_without_its_zero_needs_no_quadrature(a, upper, alpha):
+    part = f"NegativeBinomial(log=a, alpha={alpha})" if alpha else "Poisson(log=a)"
+    bounds = "lower=1" + f", upper={upper}" * bool(upper)
+    spec = f"priors:\n  a: Flat()\nlikelihoods:\n  y: Truncated({part}, {bounds})"
+    result, k = lowered(spec, t={"y": [1, 3]}), np.arange(1, (upper or 5000) + 1)
+    terms = k * a - special.gammaln(k + 1)
+    if alpha:
+        terms += special.gammaln(k + alpha) - k * np.log(alpha + np.exp(a))
+    assert logp(result, a=a) == pytest.approx(special.log_softmax(terms)[[0, 2]].sum())
+    names = {getattr(node, "name", "") for node in walk([row_density(result.model.likelihoods[0])])}
+    assert ("quadrature_nodes" in names) == bool(upper)

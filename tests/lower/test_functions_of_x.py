@@ -41,14 +41,18 @@ KERNELS = [
         "ExpQuad(1, 1) + Periodic(1, 1, 2) + Matern52(1, 0.5)",
         np.exp(-(D**2) / 2) + np.exp(-2 * np.sin(np.pi * D / 2) ** 2) + matern(2.5, 2 * D),
     ),
+    (
+        "x",
+        "Matern52(1, 0.7) + ExpQuad(1, 0.5) * ExpQuad(2, 1)",
+        matern(2.5, D / 0.7) + 4 * np.exp(-2.5 * D**2),
+    ),
+    ("x", "ExpQuad(2, 1) * Periodic(1, 1, 2)", 4 * np.exp(-(D**2) / 2 - 2 * np.sin(np.pi * D / 2) ** 2)),
     ("X", "ExpQuad(1, 0.5)", np.exp(-2 * (D**2 + (W[:, None] - W) ** 2))),
     ("X", "Matern52(1, [0.8, 1])", matern(2.5, np.hypot(D / 0.8, W[:, None] - W))),
 ]
 
 
-@pytest.mark.parametrize(
-    ("x", "kernel", "cov"), [*KERNELS, ("x", "ExpQuad(1, 1) * ExpQuad(2, 1)", 4 * np.exp(-(D**2)))]
-)
+@pytest.mark.parametrize(("x", "kernel", "cov"), KERNELS)
 def test_gp_covariance(x, kernel, cov):
     prior = with_prior(f"GP({x}, {kernel}, jitter=0.1)").model.priors[0]
     assert prior.name == "f"
@@ -57,7 +61,8 @@ def test_gp_covariance(x, kernel, cov):
 
 @pytest.mark.parametrize(("x", "kernel", "cov"), KERNELS)
 def test_hsgp_approaches_the_gp(x, kernel, cov):
-    basis = basis_of(with_prior(f"HSGP({x}, {kernel}, m={100 if x == 'x' else 40}, c=4)"))
+    count = 40 if x == "X" or "*" in kernel else 100
+    basis = basis_of(with_prior(f"HSGP({x}, {kernel}, m={count}, c=4)"))
     np.testing.assert_allclose(basis @ basis.T, cov, atol=5e-3)
 
 
