@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from importlib import metadata
 
 import numpy as np
 
@@ -110,6 +109,7 @@ def _varies(logs: np.ndarray) -> bool:
 
 
 def _power_scaled(draws: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    import arviz
     import xarray
 
     # Centred, or the weights of a long table would underflow.
@@ -121,12 +121,8 @@ def _power_scaled(draws: np.ndarray, logs: np.ndarray) -> np.ndarray:
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        if metadata.version("arviz").startswith("0."):
-            import arviz
-
+        if arviz.__version__.startswith("0."):
             found = arviz.psens(arviz.InferenceData(**groups), delta=_DELTA)
         else:
-            from arviz_stats import psense
-
-            found = psense(xarray.DataTree.from_dict(groups), alphas=(1 / (1 + _DELTA), 1 + _DELTA))
+            found = arviz.psense(xarray.DataTree.from_dict(groups), alphas=(1 / (1 + _DELTA), 1 + _DELTA))
     return found["x"].to_numpy()

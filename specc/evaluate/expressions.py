@@ -148,5 +148,5 @@ def _cholesky(matrices: np.ndarray) -> np.ndarray:
 def _solve_lower(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
     if right.ndim == 2:
         return _solve_lower(lower, right[..., None])[..., 0]
-    usable = (np.diagonal(lower, axis1=1, axis2=2) > 0).all(axis=1)[:, None, None]
+    usable = np.reshape((np.diagonal(lower, axis1=1, axis2=2) > 0).all(axis=1), (-1, 1, 1))
     return np.where(usable, np.linalg.solve(np.where(usable, lower, np.eye(lower.shape[1])), right), np.nan)

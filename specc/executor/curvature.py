@@ -42,7 +42,7 @@ class Peak:
         return not self.loose.any()
 
     def gaussian(self) -> Gaussian:
-        upper = np.linalg.qr(self.root.T, mode="r")
+        upper = np.asarray(np.linalg.qr(self.root.T, mode="r"))
         return Gaussian(self.point, upper.T * np.sign(np.diag(upper)))
 
 

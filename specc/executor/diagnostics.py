@@ -66,7 +66,8 @@ def diagnose(
     bulk, tail = (Extreme.of(model, convergence, name, needed, -1) for name in ("ess_bulk", "ess_tail"))
     energy, divergences = float(np.min(e_bfmi(stats["energy"]))), int(diverging.sum())
 
-    failures, remarks = [], []
+    failures: list[str] = []
+    remarks: list[str] = []
     if broken := [prior for prior in model.priors if not np.isfinite(draws[prior.name]).all()]:
         failures.append(f"Some draws of {_names(broken)} are not finite.")
     if diverging.shape[1] < 4:

@@ -132,7 +132,7 @@ def _points(batches: list[Any], plan: Plan, size: int) -> np.ndarray:
 
 def _statistics(batches: list[Any], plan: Plan) -> dict[str, np.ndarray]:
     """A draw counts as diverging if any step since the last one was."""
-    stats = {}
+    stats: dict[str, Any] = {}
     for theirs, ours in _STATS.items():
         values = np.stack([batch.column(theirs).to_numpy()[plan.tune :] for batch in batches])
         steps = values.reshape(plan.chains, plan.draws, plan.thin)

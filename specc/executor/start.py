@@ -77,7 +77,8 @@ def _nearest(space: FlatSpace, values: dict[str, np.ndarray], start: np.ndarray)
 def _stuck(model: Model, space: FlatSpace, point: np.ndarray) -> SpecError:
     """Names the first element of the model as written whose density is not finite."""
     evaluate = Evaluator(space.variables([prior.name for prior in model.priors], point[None]))
-    spans = {each.name: each.span for each in (*model.priors, *model.likelihoods)}
+    spans = {each.name: each.span for each in model.priors}
+    spans |= {each.name: each.span for each in model.likelihoods}
     help_text = "keep each argument within its range, say with `exp`, or give the priors an `init` that works"
     for name, term in density_terms(model):
         bad = np.flatnonzero(~np.isfinite(evaluate(term)))

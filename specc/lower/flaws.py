@@ -118,7 +118,7 @@ def within(bad: np.ndarray, dims: Dims, rows: Marks) -> np.ndarray:
 
 def any_along(marks: np.ndarray, dims: Dims, dim: Dim) -> np.ndarray:
     """For each label of `dim`, whether any of its elements is marked."""
-    return marks.any(axis=tuple(axis for axis, other in enumerate(dims) if other is not dim))
+    return np.asarray(marks.any(axis=tuple(axis for axis, other in enumerate(dims) if other is not dim)))
 
 
 def _chosen(node: Expr, place: int) -> Marks:

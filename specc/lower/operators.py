@@ -89,7 +89,9 @@ def _flag(context: Context, result: Expr, about: Expr, bad: np.ndarray, message:
     def error(used: np.ndarray) -> SpeccError:
         first = constant(build.spread(about, result.dims))[used][0]
         dims = tuple(dim for dim in result.dims if dim in about.dims)
-        own = used.any(axis=tuple(axis for axis, dim in enumerate(result.dims) if dim not in dims))
+        own = np.asarray(
+            used.any(axis=tuple(axis for axis, dim in enumerate(result.dims) if dim not in dims))
+        )
         column = about.name if isinstance(about, Data) else ""
         return context.blame(f"{message} {first:g}", dims, own, result.span, help, column)
 

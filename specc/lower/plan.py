@@ -18,6 +18,7 @@ Vertex = TypeVar("Vertex", bound=Hashable)
 # In an `optional` use an empty cell has a meaning: under `lag`, as `until`, or among the labels of a dim.
 Use = Literal["value", "optional"]
 OVER_A_DIM = {name for name, function in FUNCTIONS.items() if function.kind != "elementwise"}
+# Where a function takes a dim, which may be named like a column.
 DIM_ARGUMENT = {"size": 0, "per": 0, "without": 0} | dict.fromkeys([*OVER_A_DIM, "center", "standardize"], 1)
 
 

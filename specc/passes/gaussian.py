@@ -73,7 +73,7 @@ def _by_qr(gaussian: GaussianRows, design: Design) -> Collapsed:
     for start in range(0, len(y), _QR_CHUNK):
         chunk = slice(start, start + _QR_CHUNK)
         block = np.column_stack([matrix[chunk], y[chunk]]) * root[chunk, None]
-        upper = np.linalg.qr(np.vstack([upper, block]), mode="r")
+        upper = np.asarray(np.linalg.qr(np.vstack([upper, block]), mode="r"))
     name = gaussian.name
     rows, column = Dim.counted(f"{name}_row", len(upper)), Dim.counted(f"{name}_column", design.width)
     fitted = build.dot(

@@ -59,7 +59,7 @@ def integrate(model: Model) -> float:
 def _triangle(blocks: list[np.ndarray]) -> np.ndarray:
     """R of the stacked rows. The largest go first, which keeps what the small ones say."""
     rows = np.vstack(blocks)
-    return np.linalg.qr(rows[np.argsort(-np.abs(rows[:, :-1]).max(axis=1, initial=0))], mode="r")
+    return np.asarray(np.linalg.qr(rows[np.argsort(-np.abs(rows[:, :-1]).max(axis=1, initial=0))], mode="r"))
 
 
 def _as_squares(model: Model) -> tuple[float, list[Expr]]:

@@ -42,7 +42,7 @@ def ancestors(model: Model, *roots: Expr) -> set[str]:
     names = params_in(*roots)
     for prior in reversed(model.priors):
         if prior.name in names:
-            names |= params_in(*prior.dist.expressions())
+            names |= prior.parents
     return names
 
 
@@ -73,7 +73,7 @@ def substitute(model: Model, substitutions: Sequence[Substitution]) -> Model:
 
 def _in_order(priors: tuple[Prior, ...]) -> tuple[Prior, ...]:
     """As they stand, but each after those that it depends on."""
-    needs = {prior.name: params_in(*prior.dist.expressions()) - {prior.name} for prior in priors}
+    needs = {prior.name: prior.parents for prior in priors}
     placed: dict[str, Prior] = {}
     while len(placed) < len(priors):
         before = len(placed)

@@ -10,15 +10,11 @@ from specc.ir.dims import Dims, union
 from specc.ir.model import Likelihood
 from specc.ir.traverse import walk
 from specc.lower import Lowered
+from specc.lower.plan import DIM_ARGUMENT
 from specc.spec import Likelihood as WrittenLikelihood
 from specc.spec import MatrixColumn, syntax
 
 Kind = Literal["data", "prior", "deterministic", "likelihood"]
-
-# Where a function takes a dim, which may be named like a column.
-_DIM_ARGUMENT = {"size": 0, "per": 0} | dict.fromkeys(
-    ("sum", "mean", "sd", "min", "max", "prod", "logsumexp", "softmax", "cumsum"), 1
-)
 
 
 @dataclass(eq=False)
@@ -111,7 +107,7 @@ def _mentions(node: syntax.Node) -> Iterator[syntax.Name]:
         case syntax.Name():
             yield node
         case syntax.Call():
-            dim_at = _DIM_ARGUMENT.get(node.function.name)
+            dim_at = DIM_ARGUMENT.get(node.function.name)
             values = [argument for at, argument in enumerate(node.args) if at != dim_at]
             for value in values + [keyword.value for keyword in node.keywords if keyword.name.name != "dim"]:
                 yield from _mentions(value)

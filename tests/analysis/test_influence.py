@@ -4,7 +4,7 @@ from scipy import stats
 
 from specc.analysis.influence import MOST_ROWS, influential_rows, screened_loo
 from specc.analysis.loo import loo
-from tests.draws import with_draws
+from tests.analysis.draws import with_draws
 
 SLOPE = "name: m\ndata:\n  rows: {}\npriors:\n  b: Flat()\nlikelihoods:\n  y: Normal(b * x, 1)\n"
 

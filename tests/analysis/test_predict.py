@@ -10,7 +10,7 @@ from specc.analysis.predictive import extend_draws, narrowing, replicate
 from specc.analysis.summary import estimates
 from specc.evaluate.density import evaluate_all, row_density
 from specc.lower import Predicting, lower, read_tables
-from tests.predictions import COUNT, assert_moments, fit_of, flat, model_of
+from tests.analysis.predictions import COUNT, assert_moments, fit_of, flat, model_of
 
 NAN = np.nan
 FIGURES = ["mean", "sd", "hdi_2.5%", "hdi_97.5%"]

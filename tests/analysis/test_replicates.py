@@ -4,7 +4,7 @@ from scipy import stats
 
 from specc.analysis.replicates import TABLES, replicates
 from specc.errors import SpecError
-from tests.draws import with_draws
+from tests.analysis.draws import with_draws
 
 RNG = np.random.default_rng(0)
 

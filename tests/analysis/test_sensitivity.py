@@ -3,7 +3,7 @@ import pytest
 
 from specc.analysis.sensitivity import sensitivity, top_level_priors
 from specc.errors import SpecError
-from tests.draws import with_draws
+from tests.analysis.draws import with_draws
 from tests.fits import lowered, made_up
 
 MEAN = "name: m\ndata:\n  rows: {{}}\npriors:\n  mu: {}\nlikelihoods:\n  y: Normal(mu, 1)\n"

@@ -6,7 +6,7 @@ import specc
 from specc.analysis.simulate import simulate
 from specc.evaluate.density import evaluate_all, row_density
 from specc.lower import lower
-from tests.predictions import flat, model_of
+from tests.analysis.predictions import flat, model_of
 
 NAN = np.nan
 LINE = """

@@ -8,8 +8,8 @@ import pytest
 import xarray
 
 from specc.executor.result import Diagnostics
+from tests.analysis.predictions import fit_of, model_of
 from tests.fits import AWKWARD, lowered, made_up
-from tests.predictions import fit_of, model_of
 
 SPEC = """
     constants: {power: 1}
