@@ -5,10 +5,13 @@
 
 from __future__ import annotations
 
+import builtins
 import sys
 from collections.abc import Mapping
+from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
+from pathlib import Path
 from typing import Any
 
 
@@ -19,12 +22,7 @@ def nutpie_extension() -> Any:
     take longer than most fits.
     """
     if "nutpie._lib" not in sys.modules:
-        package = find_spec("nutpie")
-        assert package is not None
-        spec = PathFinder.find_spec("nutpie._lib", package.submodule_search_locations)
-        assert spec is not None and spec.loader is not None
-        sys.modules[spec.name] = module = module_from_spec(spec)
-        spec.loader.exec_module(module)
+        sys.modules["nutpie._lib"] = _extension("nutpie._lib")
     return sys.modules["nutpie._lib"]
 
 
@@ -77,3 +75,58 @@ def torch_factorisation_check() -> Any:
     import torch
 
     return torch.ops.aten._linalg_check_errors
+
+
+def numba_object(function: Any) -> tuple[bytes, Any, dict[str, Any], bool]:
+    """Of a `cfunc`: object code, LLVM module, environments (None if empty), and whether it can be kept."""
+    from numba.core.environment import lookup_environment
+
+    library = function._library
+    module = library._final_module
+    names = [each.name for each in module.global_variables if each.name.startswith("_ZN08NumbaEnv")]
+    environments = {
+        name: each if (each := lookup_environment(name)) and each.consts else None for name in names
+    }
+    is_portable = all(each is None or each.can_cache() for each in environments.values())
+    return (
+        library._get_compiled_object(),
+        module,
+        environments,
+        is_portable and not library.has_dynamic_globals,
+    )
+
+
+@cache
+def numba_runtime() -> dict[str, int]:
+    """The address of everything that numba lends to compiled code, under a name that holds in any process."""
+    lent = {name: each for name, each in vars(builtins).items() if isinstance(each, type) or name == "None"}
+    addresses = {name: id(each) for name, each in lent.items()}
+    for name in ("_helperlib", "_dynfunc", "core.runtime._nrt_python"):
+        addresses |= {f"{name}.{helper}": at for helper, at in _numba_extension(name).c_helpers.items()}
+    return addresses
+
+
+@cache
+def numba_blank_environment() -> Any:
+    return _numba_extension("_dynfunc").Environment({})
+
+
+@cache
+def _numba_extension(name: str) -> Any:
+    if (module := sys.modules.get(f"numba.{name}")) is None:
+        module = _extension(f"numba.{name}")
+        # numba, if it is imported later, has to attach the module to its package.
+        sys.modules.pop(f"numba.{name}", None)
+    return module
+
+
+def _extension(name: str) -> Any:
+    """A compiled module, without the packages around it."""
+    top, *between, _ = name.split(".")
+    package = find_spec(top)
+    assert package is not None and package.origin is not None
+    spec = PathFinder.find_spec(name, [str(Path(package.origin).parent.joinpath(*between))])
+    assert spec is not None and spec.loader is not None
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

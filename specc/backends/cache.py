@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import platform
@@ -43,3 +44,18 @@ def _version(package: str) -> str:
     origin = Path(spec.origin)
     releases = sorted(path.name for path in origin.parents[1].glob(f"{package}*-*.dist-info"))
     return " ".join(releases) or f"{origin} {origin.stat().st_mtime_ns}"
+
+
+def store(path: Path, content: bytes) -> None:
+    """Writes an entry with its checksum. A full disk only costs the next run its compiling."""
+    with contextlib.suppress(OSError):
+        path.write_bytes(hashlib.sha256(content).digest() + content)
+
+
+def fetch(path: Path) -> bytes | None:
+    """An entry, unless it is missing, damaged or still being written."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    return stored[32:] if hashlib.sha256(stored[32:]).digest() == stored[:32] else None

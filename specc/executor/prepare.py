@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from specc import backends
+from specc import backends, private
 from specc.backends.base import Backend, Kernel
 from specc.errors import SpecError
 from specc.evaluate.space import FlatSpace
@@ -79,6 +79,7 @@ def prepare(model: Model, settings: Settings, progress: Progress = SILENT) -> Pr
         raise SpecError("the model has nothing to fit", help="add a variable under `priors`")
     backend = backends.get(settings.backend)
     kernel = backend.kernel(space.model, settings.device)
+    _start_up()
     seconds = time.perf_counter() - started
     progress.stage("finding the posterior's shape")
     with one_blas_thread():
@@ -108,6 +109,14 @@ def one_blas_thread() -> Iterator[None]:
     """The chains already fill the cores, and threads would make the last digits depend on their number."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
+
+
+def _start_up() -> None:
+    """Loads what fitting needs, so that the time that a run records for sampling holds no import."""
+    import scipy.optimize  # noqa: F401
+
+    _thread_pools()
+    private.nutpie_extension()
 
 
 @cache

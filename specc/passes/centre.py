@@ -19,6 +19,7 @@ from specc.passes.substitute import Substitution, jacobian_factor, prior_factor,
 
 # The most elements, in all, of effects that get dense matrices of their own.
 _MOST_NARROW = 250
+_MOST_NARROW_BLOCKS = 12
 # A wide block's coupling may have this many entries for each row of data, or this many in any case.
 _COUPLING_PER_ROW, _COUPLING_ALWAYS = 12, 20_000
 
@@ -39,7 +40,7 @@ def centre_narrow(model: Model) -> Model:
     """
     room, smooth_room = _MOST_NARROW, MOST_SMOOTH
     for name, size, is_smooth in [(each.name, each.dim.size, each.is_smooth) for each in _waiting(model)]:
-        if size <= (smooth_room if is_smooth else room):
+        if size <= (smooth_room if is_smooth else room) and len(tuned_blocks(model)) < _MOST_NARROW_BLOCKS:
             room, smooth_room = (room, smooth_room - size) if is_smooth else (room - size, smooth_room)
             model = _centre(model, name, tuned_blocks(model), is_wide=False)
     return model

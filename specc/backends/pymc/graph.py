@@ -14,6 +14,7 @@ from pymc.model.transform.conditioning import remove_value_transforms
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile import SharedVariable, get_mode
 from pytensor.graph import ancestors, graph_replace, rewrite_graph
+from pytensor.link.numba.dispatch.basic import numba_njit
 
 from specc.backends.program import Program
 from specc.backends.pymc.ops import with_fast_ops
@@ -67,7 +68,8 @@ def density_function(instance: pm.Model, program: Program, reuse_operations: boo
         function = pytensor.function(
             [*values, *inputs], [logp, *gradients], mode=mode, on_unused_input="ignore"
         )
-    return function.vm.jit_fn
+    # Without the wrapper for calls from Python, which is slow to compile.
+    return numba_njit(function.vm.jit_fn.py_func)
 
 
 def _lift_shared(logp: Any, instance: pm.Model, program: Program) -> tuple[Any, list[Any]]:

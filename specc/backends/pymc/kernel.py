@@ -5,9 +5,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import pickle
-import shutil
-import sys
-import types
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,20 +14,27 @@ import numpy as np
 
 from specc.backends import cache
 from specc.backends.base import LEVEL, Kernel, Module
+from specc.backends.pymc.machine import MachineCode, processor
 from specc.backends.templating import fill, render
 from specc.evaluate.space import FlatSpace
 from specc.ir.nodes import Data
 
 _LIBRARIES = ("pymc", "pytensor", "numba", "llvmlite", "numpy", "scipy")
-_RECIPE = ("graph.py", "ops.py", "elementary.py")
+_RECIPE = ("graph.py", "ops.py", "elementary.py", "machine.py")
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
+
+# The log density, and the function that stores a point.
+Functions = tuple[MachineCode, MachineCode]
+_LOADED: dict[Path, Functions] = {}
 
 
 class NumbaKernel(Kernel):
-    def __init__(self, compiled: Any, size: int, arrays: Mapping[Data, np.ndarray], sizes: list[int]) -> None:
+    def __init__(
+        self, compiled: Functions, size: int, arrays: Mapping[Data, np.ndarray], sizes: list[int]
+    ) -> None:
         self.size = size
         self._compiled, self._sizes = compiled, sizes
-        self._function = _SIGNATURE(compiled.log_density.address)
+        self._function = _SIGNATURE(compiled[0].address)
         # The table holds bare addresses, so the arrays must live as long as it does.
         self._arrays = {
             node: np.require(values, np.int32 if values.dtype.kind == "i" else np.float64, "CA")
@@ -38,7 +42,7 @@ class NumbaKernel(Kernel):
         }
         self._table = np.array([*(each.ctypes.data for each in self._arrays.values()), *sizes, 0], np.int64)
         self._table[-1] = self._table_address = self._table.ctypes.data
-        self.callback = (compiled.log_density.address, compiled.copy.address, self._table_address)
+        self.callback = (compiled[0].address, compiled[1].address, self._table_address)
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         buffer = np.full(2 * self.size + 1, np.nan)
@@ -64,7 +68,9 @@ def load_kernel(module: Module, build: Callable[[], Any]) -> NumbaKernel:
         axes={dim: number for number, dim in enumerate(program.dims)},
     )
     recipe = "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _RECIPE)
-    folder = cache.folder("pymc", _LIBRARIES, render("pymc", program, structure_only=True), wrapper, recipe)
+    folder = cache.folder(
+        "pymc", _LIBRARIES, render("pymc", program, structure_only=True), wrapper, recipe, processor()
+    )
 
     def density(reuse_operations: bool) -> Any:
         instance = build()
@@ -74,48 +80,43 @@ def load_kernel(module: Module, build: Callable[[], Any]) -> NumbaKernel:
 
     arrays = {each.node: each.node.values for each in program.inputs}
     sizes = [dim.size for dim in program.dims]
-    return NumbaKernel(_compiled(folder, wrapper, density), FlatSpace(program.model).size, arrays, sizes)
+    return NumbaKernel(
+        _compiled(folder / "kernel", wrapper, density), FlatSpace(program.model).size, arrays, sizes
+    )
 
 
-def _compiled(folder: Path, wrapper: str, density: Callable[[bool], Any]) -> Any:
-    name = f"specc_kernel_{folder.name}"
-    if name in sys.modules:
-        return sys.modules[name]
-    # numba keeps its machine code beside this file, and trusts it while the file is unchanged.
-    path = folder / "kernel.py"
-    if (module := _cached(name, path, wrapper)) is not None:
-        return module
-    from filelock import FileLock
+def _compiled(path: Path, wrapper: str, density: Callable[[bool], Any]) -> Functions:
+    if path not in _LOADED and not _load(path):
+        from filelock import FileLock
 
-    # A second process waits for the first one's work.
-    with FileLock(folder / "lock"):
-        if (module := _cached(name, path, wrapper)) is not None:
-            return module
-        shutil.rmtree(folder / "__pycache__", ignore_errors=True)
-        path.write_text(wrapper, encoding="utf-8")
+        # A second process waits for the first one's work.
+        with FileLock(path.with_suffix(".lock")):
+            if not _load(path):
+                _LOADED[path] = functions = _compile(wrapper, density)
+                if all(each.is_portable for each in functions):
+                    cache.store(path, pickle.dumps(functions))
+    return _LOADED[path]
+
+
+def _load(path: Path) -> bool:
+    """The cache is the user's own, and `fetch` gives back only what was stored whole."""
+    if (stored := cache.fetch(path)) is not None:
+        with contextlib.suppress(LookupError):
+            functions = pickle.loads(stored)
+            if all(each.address for each in functions):
+                _LOADED[path] = functions
+    return path in _LOADED
+
+
+def _compile(wrapper: str, density: Callable[[bool], Any]) -> Functions:
+    def attempt(reuse_operations: bool) -> Functions:
+        names = {"__name__": __name__, "density": density(reuse_operations)}
+        exec(wrapper, names)
+        return MachineCode.of(names["log_density"]), MachineCode.of(names["copy"])
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         try:
-            return _run(name, path, wrapper, density(True))
+            return attempt(True)
         except (EOFError, pickle.UnpicklingError):
-            # The damage is in PyTensor's own cache of operations.
-            return _run(name, path, wrapper, density(False))
-
-
-def _cached(name: str, path: Path, source: str) -> Any:
-    if path.exists():
-        with contextlib.suppress(Exception):  # Whatever is missing or damaged is compiled again.
-            return _run(name, path, source, None)
-    return None
-
-
-def _run(name: str, path: Path, source: str, density: Any) -> Any:
-    module = types.ModuleType(name)
-    module.__dict__.update(__file__=str(path), density=density)
-    sys.modules[name] = module
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            exec(compile(source, str(path), "exec"), module.__dict__)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
+            return attempt(False)  # PyTensor's own cache of operations is damaged

@@ -31,7 +31,7 @@ _FUNCTIONS = {
 
 
 class Vectorised(Op):
-    """A function of `elementary` in a loop of its own: LLVM does not vectorise PyTensor's fused loops around it."""
+    """A function of `elementary` in a loop of its own, since LLVM does not vectorise it in a fused loop."""
 
     __props__ = ("function",)
 
@@ -114,14 +114,14 @@ def _use_matrix_vector(graph: Any, node: Any) -> Any:
             matrix.owner and isinstance(matrix.owner.op, DimShuffle) and matrix.owner.op.new_order == (1, 0)
         )
         stored = matrix.owner.inputs[0] if is_flipped else matrix
-        if vector.type.broadcastable[axis] and stored.owner is None:
+        if vector.type.broadcastable[axis]:
             product = MatrixVector(bool(is_flipped) == bool(axis))(stored, vector.squeeze(axis))
             return [product[:, None] if axis else product[None, :]]
     return None
 
 
 def with_fast_ops(mode: Any) -> Any:
-    """The positions put the products before BLAS rewrites, and the functions after all algebra but before fusion."""
-    return mode.register(
+    """Both come after the algebra and before fusion. PyTensor's own BLAS calls would import it to run."""
+    return mode.excluding("BlasOpt").register(
         (WalkingGraphRewriter(_use_matrix_vector), 1.66), (WalkingGraphRewriter(_use_vectorised), 48.2)
     )

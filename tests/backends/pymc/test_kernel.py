@@ -19,9 +19,10 @@ from specc import backends
 from specc.passes.pipeline import PLAIN, rewrite
 
 sd, y = json.loads(sys.argv[1])
-spec = {"data": {"t": {"values": {"y": y}}}, "priors": {"a": f"Normal(0, {sd})"}, "likelihoods": {"y": "Normal(a, 1)"}}
+spec = {"data": {"t": {"values": {"y": y}}}, "priors": {"a": f"Normal(0, {sd})"}}
+spec["likelihoods"] = {"y": "Normal(a, 1)"}
 value, gradient = backends.get("pymc").kernel(rewrite(specc.load(spec).lowered.model, PLAIN))(np.array([0.3]))
-print(json.dumps([value, gradient[0], "pymc" in sys.modules]))
+print(json.dumps([value, gradient[0], "pymc" in sys.modules or "numba" in sys.modules]))
 """
 
 
@@ -34,10 +35,10 @@ def start(folder, sd, y):
 
 def has_compiled(process, sd, y):
     """Also checks the value and the gradient."""
-    value, gradient, imported_pymc = json.loads(process.communicate(timeout=300)[0])
+    value, gradient, imported_a_compiler = json.loads(process.communicate(timeout=300)[0])
     assert value == pytest.approx(stats.norm.logpdf(0.3, 0, sd) + stats.norm.logpdf(y, 0.3).sum(), rel=1e-12)
     assert gradient == pytest.approx(np.sum(np.array(y) - 0.3) - 0.3 / sd**2, rel=1e-12)
-    return imported_pymc
+    return imported_a_compiler
 
 
 @pytest.mark.slow
@@ -47,7 +48,7 @@ def test_the_cache_is_right_through_races_edits_and_damage(tmp_path):
     assert sum(has_compiled(process, *each) for process, each in racing) == 1
     assert not has_compiled(start(tmp_path, *second), *second)
 
-    for path in tmp_path.rglob("*.nb[ci]"):
+    for path in [*tmp_path.rglob("*.nb[ci]"), *tmp_path.rglob("kernel")]:
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert has_compiled(start(tmp_path, *first), *first)
     assert not has_compiled(start(tmp_path, *second), *second)
