@@ -14,7 +14,6 @@ from specc.analysis.predictive import Realisation
 from specc.analysis.simulate import free_priors
 from specc.analysis.summary import Summary
 from specc.ir.dims import size_of
-from specc.ir.traverse import params_in
 
 _PRIOR_DRAWS = 4_000
 
@@ -64,9 +63,7 @@ def undrawable_priors(fitted: Fitted) -> set[str]:
     """Improper priors, those written as a `LogDensity`, and all that rest on one."""
     found: set[str] = set()
     for prior in fitted.model.priors:
-        if not catalog.entry_of(prior.dist).can_draw(prior.dist) or found & params_in(
-            *prior.dist.expressions()
-        ):
+        if not catalog.entry_of(prior.dist).can_draw(prior.dist) or found & prior.parents:
             found.add(prior.name)
     return found
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specc.errors import SpecError, did_you_mean, listing
+from specc.errors import SpecError, did_you_mean, quoted
 from specc.evaluate.density import evaluate_all
 from specc.executor.result import Result
 from specc.ir.dims import Dims, size_of
@@ -113,7 +113,7 @@ def variable(model: Model, name: str) -> Expr:
     """The prior or deterministic that a user asks for."""
     nodes = model.variables()
     if name not in nodes:
-        help = did_you_mean(name, nodes) or f"it has {listing((f'`{known}`' for known in nodes), most=12)}"
+        help = did_you_mean(name, nodes) or f"it has {quoted(nodes, most=12)}"
         raise SpecError(f"the model has no prior or deterministic `{name}`", help=help)
     return nodes[name]
 

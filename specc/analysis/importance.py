@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from specc import catalog
-from specc.analysis.pointwise import log_mean_exp
+from specc.analysis.pointwise import likelihood_alone, log_mean_exp
 from specc.analysis.proposal import Proposal
 from specc.errors import SpecError
 from specc.evaluate.density import CHUNK, log_density
@@ -17,11 +17,6 @@ from specc.evaluate.expressions import Evaluator
 from specc.evaluate.space import FlatSpace
 from specc.executor.pareto import RELIABLE_K, smooth
 from specc.ir.model import Model
-from specc.passes.collapse import collapse
-from specc.passes.defer import defer
-from specc.passes.guard import guard
-from specc.passes.hoist import hoist
-from specc.passes.pipeline import rewrite
 
 _ROUND = 10_000  # draws; more rounds follow while they would bring the error down to the goal
 _MOST_ROUNDS = 10
@@ -51,8 +46,7 @@ def importance(space: FlatSpace, points: np.ndarray, rng: np.random.Generator) -
 
 def naive(model: Model, rng: np.random.Generator) -> Estimate:
     """The mean of the likelihood over draws from the prior."""
-    rewritten = rewrite(model, (defer, guard, hoist, collapse))
-    likelihood = Model(model.name, (), likelihoods=rewritten.likelihoods, factors=rewritten.factors)
+    likelihood = likelihood_alone(model)
 
     def log_weights(count: int) -> np.ndarray:
         draws: dict[str, np.ndarray] = {}

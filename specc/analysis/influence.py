@@ -8,7 +8,7 @@ import numpy as np
 
 from specc.analysis.fitted import Fitted
 from specc.analysis.loo import Elpd, loo
-from specc.analysis.outcomes import Scored, rows_of, scored_tables
+from specc.analysis.outcomes import Scored, locate, rows_of, scored_tables
 from specc.analysis.pointwise import by_row
 from specc.evaluate.expressions import constant
 from specc.ir.model import Likelihood
@@ -63,12 +63,9 @@ def influential_rows(fitted: Fitted, found: Elpd, most: int = 10) -> list[Influe
     """Those with the highest Pareto k."""
     assert found.pareto_k is not None
     tables = scored_tables(fitted.lowered)
-    starts = np.cumsum([0, *(len(table.rows) for table in tables)])
     rows = []
     for place in np.argsort(-found.pareto_k, kind="stable")[:most]:
-        at = int(np.searchsorted(starts, place, side="right")) - 1
-        table = tables[at]
-        row = table.rows[place - starts[at]]
+        table, row = locate(tables, place)
         recorded = "; ".join(_recorded(each, row) for each in table.likelihoods if row in rows_of(each))
         figures = float(found.pareto_k[place]), float(found.pointwise[place])
         rows.append(Influential(table.table, str(table.dim.labels[row]), recorded, *figures))

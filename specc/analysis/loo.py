@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from specc.analysis.fitted import Fitted
-from specc.analysis.outcomes import Scored, scored_tables
+from specc.analysis.outcomes import Scored, locate, scored_tables
 from specc.analysis.pointwise import by_row, log_mean_exp
-from specc.errors import SpecError, listing
+from specc.errors import SpecError, listing, quoted
 from specc.executor.pareto import RELIABLE_K, smooth
 from specc.executor.statistics import convergence
 from specc.spec import Spec, syntax
@@ -148,12 +148,10 @@ def _doubts(
 
 
 def _some_rows(tables: list[Scored], places: np.ndarray, most: int = 5) -> str:
-    starts = np.cumsum([0, *(len(table.rows) for table in tables)])
     names = []
     for place in places[:most]:
-        at = int(np.searchsorted(starts, place, side="right")) - 1
-        table = tables[at]
-        name = f"row {table.dim.labels[table.rows[place - starts[at]]]}"
+        table, row = locate(tables, place)
+        name = f"row {table.dim.labels[row]}"
         names.append(f"{name} of `{table.table}`" if len(tables) > 1 else name)
     return listing([*names, *([f"{len(places) - most:,} more"] if len(places) > most else [])])
 
@@ -162,7 +160,7 @@ def _notes(fitted: Fitted) -> Iterator[str]:
     if _is_series(fitted.spec):
         yield "each row of a series is scored with the later rows known, so the score is no forecast"
     if fitted.lowered.imputed:
-        yield f"the imputed cells of {listing(f'`{name}`' for name in fitted.lowered.imputed)} are not scored"
+        yield f"the imputed cells of {quoted(fitted.lowered.imputed)} are not scored"
     if fitted.result.settings.method != "nuts":
         yield "the draws come from an approximation of the posterior, and the score shares its error"
 

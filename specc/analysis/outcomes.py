@@ -53,6 +53,15 @@ def scored_tables(lowered: Lowered) -> list[Scored]:
     ]
 
 
+def locate(tables: list[Scored], place: int) -> tuple[Scored, int]:
+    """The table and the row of a place among all scored rows, which run table after table."""
+    for table in tables:
+        if place < len(table.rows):
+            return table, table.rows[place]
+        place -= len(table.rows)
+    raise IndexError(place)
+
+
 def rows_of(likelihood: Likelihood) -> np.ndarray:
     return np.arange(likelihood.dims[0].size) if likelihood.rows is None else likelihood.rows
 

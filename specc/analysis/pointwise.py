@@ -20,8 +20,12 @@ from specc.ir.model import Likelihood, Model
 from specc.ir.nodes import Concat, Data, Expr, Number, Param, Take
 from specc.ir.rows import RowSelector
 from specc.ir.traverse import Rewriter, walk
+from specc.passes.collapse import collapse
+from specc.passes.defer import defer
+from specc.passes.guard import guard
 from specc.passes.hoist import hoist
 from specc.passes.merge import Groups
+from specc.passes.pipeline import rewrite
 
 _CHUNK = 400_000  # rows times draws, for one thread
 _SMALL = 5_000  # elements of a value that may always be held at every draw
@@ -57,6 +61,12 @@ def log_likelihoods(fitted: Fitted) -> dict[str, tuple[Dims, np.ndarray]]:
         )
         for table in scored_tables(fitted.lowered)
     }
+
+
+def likelihood_alone(model: Model) -> Model:
+    """A model whose density is the whole likelihood, rewritten to be quick, and none of the priors."""
+    merged = rewrite(model, (defer, guard, hoist, collapse))
+    return Model(model.name, (), likelihoods=merged.likelihoods, factors=merged.factors)
 
 
 def log_mean_exp(values: np.ndarray) -> np.ndarray:

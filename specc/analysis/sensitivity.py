@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from specc.analysis.fitted import Fitted
+from specc.analysis.pointwise import likelihood_alone
 from specc.analysis.simulate import free_priors
 from specc.errors import SpecError
 from specc.evaluate.density import density_terms, log_density
@@ -19,11 +20,6 @@ from specc.ir.dims import size_of
 from specc.ir.model import Model, Prior
 from specc.ir.nodes import Apply, Dot
 from specc.ir.traverse import params_in, walk
-from specc.passes.collapse import collapse
-from specc.passes.defer import defer
-from specc.passes.guard import guard
-from specc.passes.hoist import hoist
-from specc.passes.pipeline import rewrite
 
 THRESHOLD = 0.05
 _DELTA = 0.01
@@ -69,7 +65,7 @@ def top_level_priors(fitted: Fitted) -> list[Prior]:
         prior
         for prior in free_priors(fitted.lowered)
         if prior.name not in fitted.lowered.hidden
-        and params_in(*prior.dist.expressions()) <= {prior.name}
+        and not prior.parents
         and not _is_standardised_effect(prior, fitted.model)
     ]
 
@@ -92,8 +88,7 @@ def _is_standardised_effect(prior: Prior, model: Model) -> bool:
 def _log_likelihood(fitted: Fitted) -> np.ndarray | None:
     if not fitted.model.likelihoods:
         return None
-    merged = rewrite(fitted.model, (defer, guard, hoist, collapse))
-    model = Model("", (), likelihoods=merged.likelihoods, factors=merged.factors)
+    model = likelihood_alone(fitted.model)
     nodes = walk([term for _, term in density_terms(model)])
     if (
         fitted.count * max((size_of(node.dims) for node in nodes if not node.is_data), default=0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from specc.analysis.fitted import stored_variables
-from specc.errors import Problem, Source, SpecError, did_you_mean, listing
+from specc.errors import Problem, Source, SpecError, did_you_mean, quoted
 from specc.executor.settings import DRAWS, Settings
 from specc.ir.dims import size_of
 from specc.lower import Lowered
@@ -148,4 +148,4 @@ def _meaning(name: str, description: str) -> str:
 def _instead(name: str, keys: Mapping[str, str]) -> str:
     if name in ("out", "force"):
         return "save the fit afterwards: fit.save(folder, force=...)"
-    return did_you_mean(name, keys) or f"it takes {listing((f'`{key}`' for key in keys), most=20)}"
+    return did_you_mean(name, keys) or f"it takes {quoted(keys, most=20)}"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from specc import catalog
-from specc.errors import Problem, SpecError, did_you_mean, listing
+from specc.errors import Problem, SpecError, did_you_mean, listing, quoted
 from specc.evaluate.expressions import Evaluator
 from specc.ir.dims import shape_of
 from specc.ir.model import Model, Prior
@@ -46,7 +46,7 @@ def _unknown(model: Model, name: str) -> Problem:
     if name in model.variables():
         return Problem(f"`{name}` is a deterministic, not a prior", help="leave it out: it is computed")
     priors = [prior.name for prior in model.priors]
-    help = did_you_mean(name, priors) or f"it has {listing(f'`{each}`' for each in priors)}"
+    help = did_you_mean(name, priors) or f"it has {quoted(priors)}"
     return Problem(f"the model has no prior `{name}`", help=help)
 
 

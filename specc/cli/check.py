@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from specc.cli.shared import json_option, print_json, quiet_option, takes_spec
+from specc.cli.shared import json_option, print_json, quiet_option, read_seed, takes_spec
 
 if TYPE_CHECKING:
     from specc.analysis.agreement import Agreement
@@ -48,13 +48,10 @@ def command(model: Model, backends: bool, seed: str | None, quiet: bool | None, 
 
 def _agreement(model: Model, seed: str | None, quiet: bool) -> Agreement:
     from specc.analysis.agreement import check_backends
-    from specc.api.options import as_flag, validated
     from specc.api.progress import shown_progress
 
     with shown_progress(quiet) as progress:
-        return check_backends(
-            model.lowered.model, validated({"seed": seed}, as_flag).get("seed", 0), progress
-        )
+        return check_backends(model.lowered.model, read_seed(seed) or 0, progress)
 
 
 def _agreement_fields(agreement: Agreement) -> dict[str, Any]:

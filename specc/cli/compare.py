@@ -56,11 +56,11 @@ def command(
     """
     from specc.api.comparison import Entrants
     from specc.api.criterion import Criterion
-    from specc.api.options import as_flag, validated
+    from specc.api.options import as_flag
     from specc.api.progress import shown_progress
 
     criterion = Criterion(by, folds, group, scheduler).checked(as_flag)
-    chosen_seed = validated({"seed": seed}, as_flag).get("seed")
+    chosen_seed = shared.read_seed(seed)
     entrants = Entrants.of(runs)
     _check_outputs(out, plot, force, entrants.inputs)
     with shown_progress(bool(quiet)) as progress:
@@ -102,12 +102,10 @@ def _write(
 
 def _print(comparison: Comparison, as_json: bool) -> None:
     from specc.render.comparison import comparison_text
-    from specc.render.text import printable
 
     if as_json:
         said = {"reliable": comparison.reliable, "warnings": comparison.warnings, "notes": comparison.notes}
         shared.print_json({"by": comparison.by, "models": comparison.records()} | said)
     else:
         click.echo(comparison_text(comparison))
-    for text in comparison.warnings:
-        click.echo(f"warning: {printable(text, 2000)}", err=True)
+    shared.warn(*comparison.warnings)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     default="auto",
     help="Default: auto, the best that applies.",
 )
-@click.option("--seed", metavar="N", help="The seed of all random numbers. Default: the run's.")
+@shared.run_seed_option
 @shared.quiet_option
 @shared.json_option
 def command(fit: Fit, method: str, seed: str | None, quiet: bool | None, as_json: bool) -> None:
@@ -32,17 +32,15 @@ def command(fit: Fit, method: str, seed: str | None, quiet: bool | None, as_json
       specc evidence runs/poly-001 --method bridge --json
     """
     from specc.analysis.evidence import evidence
-    from specc.api.options import as_flag, validated
     from specc.api.progress import note, shown_progress
-    from specc.render.text import printable
 
     with shown_progress(bool(quiet)) as progress:
-        found = evidence(fit.fitted, method, validated({"seed": seed}, as_flag).get("seed"), progress)
+        found = evidence(fit.fitted, method, shared.read_seed(seed), progress)
     for text in found.notes:
         note(text)
     for text in found.warnings:
         if text != fit.fitted.warning:  # Opening the run has said so.
-            click.echo(f"warning: {printable(text, 2000)}", err=True)
+            shared.warn(text)
     if as_json:
         shared.print_json(
             {key: getattr(found, key) for key in ("log_evidence", "error", "method", "reliable")}

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--out", type=shared.PATH, metavar="FILE.csv", help="Write every row.")
 @click.option("--draws-out", type=shared.PATH, metavar="FILE.nc", help="Write every draw.")
 @click.option("--plot", type=shared.PATH, metavar="FILE", help="Draw it as a .png, .svg or .pdf file.")
-@click.option("--seed", metavar="N", help="The seed of all random numbers. Default: the run's.")
+@shared.run_seed_option
 @shared.force_option
 @shared.quiet_option
 @shared.json_option
@@ -51,13 +51,11 @@ def command(
       specc predict runs/poly --grid x=-5:5:100 --average evidence --plot curves.png
     """
     from specc.api.comparison import Entrants
-    from specc.api.options import as_flag, validated
     from specc.api.prediction import Outputs, carry_out, lacking, prepare
     from specc.api.progress import shown_progress
     from specc.render.prediction import prediction_text
-    from specc.render.text import printable
 
-    validated({"seed": asked["seed"]}, as_flag)
+    shared.read_seed(asked["seed"])
     outputs = Outputs(out, draws_out, plot, force)
     with shown_progress(bool(quiet)) as progress:
         job = prepare(Entrants.of(run), outputs, progress, **asked)
@@ -69,8 +67,7 @@ def command(
         click.echo(prediction_text(job.prediction, table, job.weights))
     if outputs.paths:
         shared.say_written(*outputs.paths)
-    for warning in warnings:
-        click.echo(f"warning: {printable(warning, 2000)}", err=True)
+    shared.warn(*warnings)
 
 
 def _described(job: Job, table: Listing, warnings: list[str]) -> dict[str, Any]:

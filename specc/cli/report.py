@@ -18,7 +18,7 @@ from specc.cli import shared
     type=shared.Choices("loo", "waic", "evidence", "aic", "bic"),
     help="How to rank the members of a sweep. Default: loo, or aic for modes.",
 )
-@click.option("--seed", metavar="N", help="The seed of all random numbers. Default: the run's.")
+@shared.run_seed_option
 @shared.quiet_option
 @shared.json_option
 def command(
@@ -33,13 +33,12 @@ def command(
     """
     from specc.api.comparison import Entrants
     from specc.api.fit import load_fit
-    from specc.api.options import as_flag, validated
     from specc.api.report import report_fit, report_sweep
     from specc.errors import SpecError
     from specc.render.text import printable
     from specc.runs import layout, members
 
-    chosen_seed, target = validated({"seed": seed}, as_flag).get("seed"), out or run / layout.REPORT
+    chosen_seed, target = shared.read_seed(seed), out or run / layout.REPORT
     if run.expanduser() not in members(run).values():
         path, page = report_sweep(Entrants.of(run), target, by, chosen_seed, bool(quiet))
     elif by:

@@ -55,6 +55,9 @@ quiet_option = click.option("--quiet", "-q", is_flag=True, default=None, help="S
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run the fits on this Dask scheduler. Default: on this machine."
 )
+run_seed_option = click.option(
+    "--seed", metavar="N", help="The seed of all random numbers. Default: the run's."
+)
 backend_option = click.option(
     "--backend", type=Choices("pymc", "pyro"), help="The library to compile to. Default: pymc."
 )
@@ -82,14 +85,26 @@ def takes_run(command: Command) -> Command:
     @functools.wraps(command)
     def loading(run: Path, **options: Any) -> Any:
         from specc.api.fit import load_fit
-        from specc.render.text import printable
 
         fit = load_fit(run)
         if fit.fitted.warning:
-            click.echo(f"warning: {printable(fit.fitted.warning, 2000)}", err=True)
+            warn(fit.fitted.warning)
         return command(fit, **options)
 
     return loading
+
+
+def read_seed(seed: str | None) -> int | None:
+    from specc.api.options import as_flag, validated
+
+    return validated({"seed": seed}, as_flag).get("seed")
+
+
+def warn(*texts: str) -> None:
+    from specc.render.text import printable
+
+    for text in texts:
+        click.echo(f"warning: {printable(text, 2000)}", err=True)
 
 
 def print_json(value: Any) -> None:

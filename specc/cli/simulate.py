@@ -43,7 +43,6 @@ def command(
     """
     from specc.api.options import as_flag
     from specc.api.simulation import simulate
-    from specc.render.text import printable
 
     simulation = simulate(model.lowered, model.inputs, at, draws, seed, as_flag)
     files = simulation.save(out, force=force) if out else {}
@@ -57,5 +56,4 @@ def command(
     if out:
         flags = "".join(f" --data {shlex.quote(f'{table}={path}')}" for table, path in files.items())
         click.echo(f"wrote fake data, its true values and plots in {out}; fit it with{flags}", err=True)
-    for warning in warnings:
-        click.echo(f"warning: {printable(warning, 2000)}", err=True)
+    shared.warn(*warnings)

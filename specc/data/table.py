@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from specc.data.cells import BadCells, Conventions
 from specc.data.column import Column, JoinedColumn, column_of, empty_column, refused_column
 from specc.data.labels import Labels
-from specc.errors import DataError, did_you_mean, listing
+from specc.errors import DataError, did_you_mean, listing, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class Table:
 
     def column(self, name: str) -> Column:
         if name not in self.columns:
-            help = did_you_mean(name, self.names) or f"it has {listing(f'`{n}`' for n in self.names)}"
+            help = did_you_mean(name, self.names) or f"it has {quoted(self.names)}"
             raise DataError(f"there is no column `{name}`", self.origin, help)
         return self.columns[name]
 

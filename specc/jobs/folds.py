@@ -9,7 +9,7 @@ import numpy as np
 
 from specc.analysis.outcomes import Scored, scored_tables
 from specc.data import Labels, distinct_labels, positions
-from specc.errors import DataError, SpecError, did_you_mean, listing
+from specc.errors import DataError, SpecError, did_you_mean, quoted
 from specc.lower import Lowered
 
 FOLDS = 10
@@ -68,6 +68,6 @@ def _labels(holders: list[tuple[Lowered, Scored]], group: str) -> Labels:
                 raise DataError(f"`{name}` has an empty cell", table.place(name, rows[empty]), help)
             return labels
     known = dict.fromkeys(name for lowered, scored in holders for name in lowered.tables[scored.table].names)
-    kept = f"a run keeps only the columns that its model uses: {listing((f'`{x}`' for x in known), most=12)}"
+    kept = f"a run keeps only the columns that its model uses: {quoted(known, most=12)}"
     message = f"the table `{holders[0][1].table}` has no column `{group}` in any of the runs"
     raise SpecError(message, help=did_you_mean(group, known) or kept)

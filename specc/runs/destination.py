@@ -96,7 +96,7 @@ class Destination:
             refuse_input(path, self.inputs)
             foreign = path.is_dir() or (name not in own and os.path.lexists(path))
             if foreign or not path.parent.resolve().is_relative_to(self.path.resolve()):
-                raise SpecError(f"`{path}` is in the way, and specc did not write it", help="move it first")
+                raise in_the_way(path)
         return [name for name in own if os.path.lexists(self.path / name)]
 
     def _exchange(self, staged: Path) -> None:
@@ -128,6 +128,10 @@ class Destination:
                     folder.rmdir()
             raise
         retired.rename(bin / _RETIRED)
+
+
+def in_the_way(path: Path) -> SpecError:
+    return SpecError(f"`{path}` is in the way, and specc did not write it", help="move it first")
 
 
 def _make_if_free(folder: Path) -> bool:

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from specc.errors import Problem, Source, Span, SpecError, did_you_mean, listing
+from specc.errors import Problem, Source, Span, SpecError, did_you_mean, quoted
 from specc.spec import fields as f
 from specc.spec.syntax import Expr, Name, Text
 
@@ -208,7 +208,7 @@ class Spec(Section):
         for name, value in values.items():
             number = f.to_number(str(value))
             if name not in constants:
-                known = f"it has {listing(f'`{c}`' for c in constants)}" if constants else None
+                known = f"it has {quoted(constants)}" if constants else None
                 help = did_you_mean(name, constants) or known or "declare it under `constants`"
                 problems.append(Problem(f"the spec has no constant `{name}`", self.source.path, help))
             elif number is None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from specc.errors import Problem, Span, SpecError, did_you_mean, listing
+from specc.errors import Problem, Span, SpecError, did_you_mean, quoted
 from specc.spec import document as yaml
 from specc.spec.schema import Inference, Section
 
@@ -30,7 +30,7 @@ def written_keys(model: type[Section]) -> dict[str, str]:
 
 def unknown_key(key: yaml.Scalar, known: Iterable[str], owner: str) -> Problem:
     known = list(known)
-    help = did_you_mean(key.text, known) or f"it may have {listing((f'`{k}`' for k in known), most=20)}"
+    help = did_you_mean(key.text, known) or f"it may have {quoted(known, most=20)}"
     return Problem(f"`{yaml.shorten(key.text)}` is not a key of {owner}", key.span, help)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from specc.data import Labels, Table
 from specc.data.labels import spell_number
-from specc.errors import SpecError, did_you_mean, listing
+from specc.errors import SpecError, did_you_mean, quoted
 from specc.lower import Lowered
 from specc.spec.fields import to_number
 
@@ -66,7 +66,7 @@ def home_of(fit: Lowered, text: str) -> tuple[str, str]:
         options = " or ".join(map(".".join, found))
         raise SpecError(f"several tables have a column `{text}`", help=f"write {options}")
     names = list(dict.fromkeys(name for _, name in columns))
-    known = f"a grid is in the file's own columns: {listing((f'`{name}`' for name in names), most=12)}"
+    known = f"a grid is in the file's own columns: {quoted(names, most=12)}"
     is_entry = any(entry.name == text for table in fit.spec.tables.values() for entry in table.columns)
     help = known if is_entry else did_you_mean(text, names) or known
     raise SpecError(f"the model reads no column `{text}` from a file", help=help)
