@@ -10,7 +10,7 @@ import numpy as np
 
 from specc import catalog
 from specc.analysis.fitted import Fitted
-from specc.analysis.predictive import Realisation
+from specc.analysis.predictive.realisation import Realisation
 from specc.analysis.simulate import free_priors
 from specc.analysis.summary import Summary
 from specc.ir.dims import size_of

@@ -9,7 +9,8 @@ import numpy as np
 
 from specc import catalog
 from specc.analysis.fitted import Fitted
-from specc.analysis.predictive import Realisation, rows_of
+from specc.analysis.outcomes import rows_of
+from specc.analysis.predictive.realisation import Realisation
 from specc.analysis.simulate.summary import Check, outcome_records
 from specc.analysis.summary import element_names
 from specc.errors import SpecError

@@ -6,7 +6,10 @@ import pytest
 from scipy import stats
 
 import specc
-from specc.analysis.predictive import extend_draws, narrowing, replicate
+from specc.analysis.outcomes import rows_of
+from specc.analysis.predictive import narrowing
+from specc.analysis.predictive.groups import announce_new_labels
+from specc.analysis.predictive.realisation import Realisation
 from specc.analysis.summary import estimates
 from specc.evaluate.density import evaluate_all, row_density
 from specc.lower import Predicting, lower, read_tables
@@ -246,12 +249,17 @@ def test_held_out_rows_can_be_scored_and_fitted_rows_replicated():
     fitted = grouped().fitted
     tables = read_tables(fitted.spec, {"t": {"x": [4.5, 4.5], "g": ["z", "new"], "y": [1, 1]}})
     lowered = lower(fitted.spec, tables, predicting=Predicting(fitted.lowered, scoring=True))
-    draws, messages = extend_draws(lowered, fitted.draws, 1)
+    params, source = (
+        [each.param for each in lowered.model.priors],
+        Realisation.continuing(lowered, fitted.draws, 1),
+    )
+    draws, messages = {each.name: source.whole(each) for each in params}, announce_new_labels(lowered, params)
     (density,) = evaluate_all([row_density(lowered.model.likelihoods[0])], draws)
     exact = stats.norm.pdf(1, [3, 0], [2, 13**0.5])
     np.testing.assert_allclose(np.exp(density).mean(axis=0), exact, rtol=0.05)
     assert len(messages) == 1
-    replicas = replicate(fitted, np.arange(0, COUNT, 4), 1)["y"]
+    known, (y,) = {name: values[::4] for name, values in fitted.draws.items()}, fitted.model.likelihoods
+    replicas = Realisation(fitted.lowered, known, COUNT // 4, 1).outcomes(y, rows_of(y))
     np.testing.assert_allclose(replicas.mean(axis=0), 2 * Z + [1, 3, 1, 2], atol=0.25)
 
 

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from specc import catalog
-from specc.analysis.predictive import Realisation, rows_of
+from specc.analysis.outcomes import rows_of
+from specc.analysis.predictive.realisation import Realisation
 from specc.data import Table
 from specc.errors import SpeccError, SpecError, quoted
 from specc.evaluate.expressions import constant
