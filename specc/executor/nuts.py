@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -84,6 +85,7 @@ def _attempt(
 
     progress.stage("checking")
     draws = prepared.user_draws(points)
+    checking = time.perf_counter()
     figures = {name: convergence(values) for name, values in draws.items()}
     diagnostics = diagnose(prepared.written, draws, figures, stats)
     if len(modes) > 1 and plan.chains == 1:
@@ -99,6 +101,7 @@ def _attempt(
         sample_stats=stats,
         draws=draws,
         convergence=figures,
+        check_seconds=time.perf_counter() - checking,
     )
 
 

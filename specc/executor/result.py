@@ -39,7 +39,7 @@ class Result:
     source: str  # the module that was run
     notes: tuple[Note, ...] = ()
     retries: tuple[str, ...] = ()  # what failed, and what was changed
-    seconds: Mapping[str, float] = field(default_factory=dict)  # `compile` and `sample`
+    seconds: Mapping[str, float] = field(default_factory=dict)  # `compile`, `sample` and `check`
     sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)  # under ArviZ's names
     loss: np.ndarray | None = None  # SVI: the negative ELBO at each step
     # The draws as the sampler saw them, (chain, draw, size), and the weights that shaped that space.

@@ -22,6 +22,7 @@ class Sampled:
     diagnostics: Diagnostics
     retries: tuple[str, ...] = ()
     sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)
+    check_seconds: float = 0.0  # spent on the diagnostics
     loss: np.ndarray | None = None
     draws: Mapping[str, np.ndarray] | None = None  # where the method has already mapped the points back
     convergence: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)

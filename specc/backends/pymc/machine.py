@@ -14,7 +14,7 @@ from specc import private
 
 @dataclass(frozen=True, eq=False)
 class MachineCode:
-    """`links` names what the code calls: an entry of numba's runtime, or with None a symbol of the process."""
+    """`links` names what the code calls: a part of numba's runtime, or with None a symbol of the process."""
 
     code: bytes
     entry: str
