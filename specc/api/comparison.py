@@ -16,6 +16,7 @@ from specc.api.fit import DiagnosticsWarning, Fit, load_fit
 from specc.api.options import validated
 from specc.api.progress import note, shown_progress
 from specc.errors import SpecError
+from specc.render.text import printable
 from specc.runs.members import failed_members, members
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ def warn_of(texts: Iterable[str]) -> None:
 
 
 def _left_out(failures: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(f"`{name}` is left out: {why}" for name, why in failures.items())
+    return tuple(printable(f"`{name}` is left out: {why}", 2000) for name, why in failures.items())
 
 
 def _opened(entrant: object) -> Fit:

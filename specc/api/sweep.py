@@ -65,7 +65,7 @@ class Sweep(Mapping[str, Fit]):
     @property
     def failures(self) -> dict[str, str]:
         """Why each member that has no fit has none."""
-        return {member.name: member.failure.message for member in self.members if member.failure}
+        return failures_of(self.members)
 
     def summary(self) -> pandas.DataFrame:
         """A row of diagnostics for each member."""
@@ -89,7 +89,7 @@ class Sweep(Mapping[str, Fit]):
         target = SweepFolder(Destination.of(folder, self.model.name, force, self.model.inputs))
         target.check(self.fits, self.model.lowered.tables)
         members: dict[str, Any] = {name: partial(fit.save, plots=plots) for name, fit in self.fits.items()}
-        return target.write(members, self.model.lowered.tables)
+        return target.write(members, self.failures, self.model.lowered.tables)
 
     def __repr__(self) -> str:
         return sweep_text(self.model.name, self.members)
@@ -121,6 +121,10 @@ def spell_sweep(sweep: Mapping[str, Any]) -> str:
     if isinstance(values, Iterable) and not isinstance(values, str):
         values = ",".join(map(str, islice(values, MOST_MEMBERS + 1)))
     return f"{name}={values}"
+
+
+def failures_of(members: Iterable[Member]) -> dict[str, str]:
+    return {member.name: member.failure.message for member in members if member.failure}
 
 
 def member_row(member: Member) -> dict[str, Any]:

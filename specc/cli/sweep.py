@@ -11,7 +11,7 @@ import click
 from specc.api.model import Model
 from specc.api.options import Options
 from specc.api.progress import shown_progress
-from specc.api.sweep import member_row, sweep_text, sweeping
+from specc.api.sweep import failures_of, member_row, sweep_text, sweeping
 from specc.cli import shared
 from specc.cli.failures import DONE, FAILED_DIAGNOSTICS, MISTAKE, OTHER
 from specc.jobs.folder import SweepFolder
@@ -33,9 +33,8 @@ def run_sweep(
     ):
         progress.stage("saving")
         members = swept.members
-        folder = target.write(
-            {each.name: partial(swept.write, each) for each in members if each.record}, tables
-        )
+        writers = {each.name: partial(swept.write, each) for each in members if each.record}
+        folder = target.write(writers, failures_of(members), tables)
     _explain(members)
     if as_json:
         runs = [_as_json(member, folder) for member in members]

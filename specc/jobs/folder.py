@@ -9,9 +9,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from specc.errors import SpecError
+from specc.errors import DataError, SpecError
 from specc.runs import Destination, layout
+from specc.runs.destination import in_the_way
 from specc.runs.files import SCRATCH_PREFIX, check_writable, scratch_folder
+from specc.runs.members import read_failures, write_failures
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,31 @@ class SweepFolder:
         if earlier and not self.destination.force:
             help = "pass --force to replace it, or choose another folder"
             raise SpecError(f"`{path}` holds an earlier {'run' if path in earlier else 'sweep'}", help=help)
+        try:
+            read_failures(path)
+        except DataError:
+            raise in_the_way(path / layout.FAILED_MEMBERS) from None
         for folder in dict.fromkeys([*earlier, *(path / name for name in names)]):
             if folder != path and folder.is_symlink():
-                raise SpecError(f"`{folder}` is in the way, and specc did not write it", help="move it first")
+                raise in_the_way(folder)
             self._at(folder).check(tables)
 
-    def write(self, members: Mapping[str, Callable[[Path], None]], tables: Collection[str]) -> Path:
-        """Each function writes its member's run to a new folder. All are written before any run gives way."""
+    def write(
+        self,
+        members: Mapping[str, Callable[[Path], None]],
+        failures: Mapping[str, str],
+        tables: Collection[str],
+    ) -> Path:
+        """Each function writes its member's run to a new folder. All are written before any run gives way.
+
+        `failures` says why each of the other members has no run.
+        """
 
         def fill(folder: Path) -> None:
             for name, write in members.items():
                 write(folder / name)
+            if failures:
+                write_failures(folder, failures)
 
         if not self._exists():
             return self.destination.write(fill)
@@ -56,6 +72,10 @@ class SweepFolder:
                 self._remove_run(folder)
             for name in members:
                 self._at(path / name).write(partial(_move_files, staged / name))
+            if failures:
+                (staged / layout.FAILED_MEMBERS).replace(path / layout.FAILED_MEMBERS)
+            else:
+                (path / layout.FAILED_MEMBERS).unlink(missing_ok=True)
         return path
 
     def _exists(self) -> bool:

@@ -21,6 +21,8 @@ FOREST = "forest.png"
 LOSS = "loss.png"
 REPORT = "report.html"
 
+FAILED_MEMBERS = "failed-members.json"  # in the folder of a sweep
+
 # Beside the tables under `DATA`, all that specc ever writes in a run folder.
 OWN_FILES = (RECORD, SUMMARY, POSTERIOR, SAMPLER, SPEC, MODULE, GRAPH, FOREST, LOSS, REPORT)
 

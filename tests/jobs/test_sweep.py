@@ -70,6 +70,27 @@ def test_it_goes_on_past_a_member_that_fails(cli, mean_spec, tmp_path):
     assert (short.status, short.out.splitlines()[-1]) == (3, "2 of 2 FAILED.")
 
 
+def test_a_member_that_failed_is_named_until_the_sweep_is_replaced(cli, mean_spec, tmp_path):
+    def run(values):
+        return cli("run", mean_spec, "--sweep", f"spread={values}", "-o", "out", "--force", *QUICK)
+
+    def told(*command):
+        done = cli(*command)
+        return done.out + done.err
+
+    with pytest.warns(specc.DiagnosticsWarning):
+        sweep = specc.load(mean_spec).fit(sweep="spread=1,-1,2", seed=1, cores=1)
+    sweep.save("out", plots=False)
+    assert f"`spread=-1` is left out: {sweep.failures['spread=-1']}" in told("compare", "out")
+    run("1,-2,2")
+    for text in (told("compare", "out"), told("predict", "out", "--average", "loo")):
+        assert "`spread=-2` is left out" in text and "spread=-1" not in text
+    run("1,2")
+    assert "left out" not in told("compare", "out")
+    (mine := tmp_path / "out" / "failed-members.json").write_text("mine")
+    assert "is in the way" in run("1,2").err and mine.read_text() == "mine"
+
+
 def test_the_spec_may_ask_for_it(cli, mean_spec, tmp_path):
     mean_spec.write_text(MEAN + "inference: {sweep: {spread: [1, 2]}, seed: 1}")
     assert cli("run", mean_spec, "-o", "all", *QUICK).status == 0
