@@ -21,6 +21,7 @@ from specc.spec.document import shorten
 
 NOT_A_NUMBER = ("", "NA", "NaN", "N/A", "#N/A", "#NA", "<NA>", "NULL", "None", "NaT", ".")
 _LIKE_NA = {word.lower() for word in NOT_A_NUMBER} - {"none"}
+_FORMULA_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
 _NAMED = {**TRUTHS, **{word.lower(): math.nan for word in NOT_A_NUMBER}}
 _NAMED |= {sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")}
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:[%s '’]\d{3})+)(?:[%s]\d*)?|[%s]\d+)(?:[eE][-+]?\d+)?"
@@ -149,6 +150,9 @@ def _not_numbers(text: Labels, bad: list[str], mark: str) -> BadCells:
 
 
 def _check_na(text: Labels) -> None:
+    if errors := [label for label in text.distinct if label[:1] == "#" and _FORMULA_ERROR.fullmatch(label)]:
+        help = f'correct the formula or, if it means missing, give the table `na: ["{errors[0]}"]`'
+        raise BadCells.among(text, errors, f"`{errors[0]}` is a spreadsheet's error, not a label", help)
     doubtful = [label for label in text.distinct if label.lower() in _LIKE_NA]
     if doubtful and "NA" not in doubtful:
         others = [label for label in text.distinct if label not in doubtful]

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from specc.data.cells import Conventions
 from specc.data.column import column_of, spell
 from specc.data.header import HEAD_ROWS, find_header
 from specc.data.table import Table
-from specc.errors import DataError, did_you_mean, listing
+from specc.errors import DataError, did_you_mean, quoted
 from specc.spec import TableSpec
 
 
@@ -20,7 +20,7 @@ def read_workbook(path: Path, origin: str, spec: TableSpec, conventions: Convent
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheet = _sheet(book, _sheet_name(book, spec.sheet, origin))
-            first, grid = (sheet.start or (0, 0))[0] + 1, sheet.to_python()
+            first, grid = (sheet.start or (0, 0))[0] + 1, _grid(sheet)
     except CalamineError as error:
         help = "save it again as xlsx, without a password, or as CSV"
         raise DataError(f"cannot read the workbook: {error}", origin, help) from None
@@ -37,6 +37,12 @@ def read_workbook(path: Path, origin: str, spec: TableSpec, conventions: Convent
     return replace(Table.of(origin, columns, [number for number, _ in body]), messages=header.messages)
 
 
+def _grid(sheet: Any) -> list[list[Any]]:
+    """A formula's error is the text that the spreadsheet shows, as it would be in a CSV file."""
+    rows = sheet.to_python(preserve_errors=True)
+    return [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
+
+
 def _sheet(book: Any, name: str) -> Any:
     return book.get_sheet_by_name(name, load_merged_cells=False)
 
@@ -48,7 +54,7 @@ def _sheet_name(book: Any, wanted: str | None, origin: str) -> str:
             return wanted
         if wanted.isdecimal() and 1 <= float(wanted) <= len(names):
             return names[int(wanted) - 1]
-        help = did_you_mean(wanted, names) or f"it has {listing(f'`{name}`' for name in names)}"
+        help = did_you_mean(wanted, names) or f"it has {quoted(names)}"
         raise DataError(f"the workbook has no sheet `{wanted}`", origin, help)
     shown = [
         sheet.name
@@ -57,6 +63,6 @@ def _sheet_name(book: Any, wanted: str | None, origin: str) -> str:
     ]
     filled = [name for name in shown if _sheet(book, name).height] if shown[1:] else shown
     if len(filled) > 1:
-        message = f"the workbook has several sheets: {listing(f'`{name}`' for name in filled)}"
+        message = f"the workbook has several sheets: {quoted(filled)}"
         raise DataError(message, origin, f"say which holds the table, as in `sheet: {filled[0]}`")
     return str((filled or names or [""])[0])

@@ -217,6 +217,22 @@ def test_workbook(tmp_path):
             read_table(TableSpec(name="t", file="t.xlsx", sheet=sheet), tmp_path)
 
 
+def test_a_formulas_error_is_not_an_empty_cell(tmp_path):
+    from openpyxl import Workbook
+
+    book = Workbook()
+    for row in [["x", "g", "unused"], [1, "a", "#NUM!"], ["#DIV/0!", "#REF!", None], ["#N/A", "b", 1]]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    table = read_table(TableSpec(name="t", file="t.xlsx"), tmp_path)
+    with pytest.raises(DataError, match=r"(?s)`#DIV/0!` is not a number.*row 3"):
+        table.numbers("x")
+    with pytest.raises(DataError, match=r"(?s)`#REF!` is a spreadsheet's error.*row 3"):
+        labels(table, "g")
+    table = read_table(TableSpec(name="t", file="t.xlsx", na=("#DIV/0!",)), tmp_path)
+    assert_array_equal(table.numbers("x"), [1, np.nan, np.nan])
+
+
 @pytest.mark.parametrize(
     ("file", "expected"),
     [
