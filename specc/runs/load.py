@@ -18,7 +18,7 @@ from specc.ir.model import Model
 from specc.lower import Frozen, Lowered, lower
 from specc.runs import layout
 from specc.runs.netcdf import read_draws
-from specc.runs.record import Record, checksum, damaged, member, read_record
+from specc.runs.record import Record, checksum, damaged, member, model_fields, read_record
 from specc.spec import Spec, parse_spec
 
 
@@ -38,13 +38,16 @@ def run_inputs(folder: str | os.PathLike[str]) -> tuple[Path, ...]:
 
 
 def _read_model(folder: Path, record: Record) -> Lowered:
+    frozen = Frozen.from_json(record.frozen)
+    with _reading(folder, layout.RECORD):
+        _verify(record, layout.RECORD, model_fields(record.constants, record.frozen))
     spec = _read_spec(folder, record)
     if set(record.tables) != set(spec.tables):
         raise damaged(folder / layout.RECORD, "its tables are not those of the spec")
     tables = {
         name: _read_table(folder, record, file) for name, file in layout.table_files(record.tables).items()
     }
-    return lower(spec, tables, Frozen.from_json(record.frozen))
+    return lower(spec, tables, frozen)
 
 
 def _read_spec(folder: Path, record: Record) -> Spec:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import platform
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -83,6 +83,11 @@ def checksum(parts: Iterable[bytes | np.ndarray]) -> str:
     return f"{value:08x}"
 
 
+def model_fields(constants: Mapping[str, float], frozen: Mapping[str, Any]) -> list[bytes]:
+    """What the record adds to the spec and the tables to define the model, as bytes for a checksum."""
+    return [json.dumps([constants, frozen], sort_keys=True).encode()]
+
+
 def read_record(folder: Path) -> Record:
     from pydantic import TypeAdapter, ValidationError
 
@@ -94,7 +99,7 @@ def read_record(folder: Path) -> Record:
 
 
 def read_fields(folder: Path) -> dict[str, Any]:
-    """The record's fields, if it is of the format that this version writes."""
+    """The record's fields, if its format is one that this version knows."""
     if not (folder / layout.RECORD).exists():
         found = f"it has no {layout.RECORD}" if folder.is_dir() else "there is no such folder"
         raise DataError(f"`{folder}` is not a run: {found}", help="give a folder that `specc run` wrote")
@@ -105,9 +110,9 @@ def read_fields(folder: Path) -> dict[str, Any]:
         raise damaged(path, "it cannot be read as JSON") from None
     version = fields.get("format") if isinstance(fields, dict) else None
     if isinstance(version, int) and version > layout.FORMAT:
-        message = f"the run has format {version}, but this specc reads only format {layout.FORMAT}"
+        message = f"the run has format {version}, but this specc reads only up to format {layout.FORMAT}"
         raise DataError(message, str(path), "it is from a newer specc: upgrade to open it")
-    tables = fields.get("tables") if version == layout.FORMAT else None
+    tables = fields.get("tables") if version in range(1, layout.FORMAT + 1) else None
     if not isinstance(tables, list) or not all(isinstance(table, str) for table in tables):
         raise damaged(path, "its `format` or `tables` is missing or wrong")
     return fields

@@ -19,7 +19,7 @@ from specc.runs.destination import Destination
 from specc.runs.files import to_json, write_csv
 from specc.runs.groups import groups_of
 from specc.runs.netcdf import write_groups
-from specc.runs.record import checksum, describe
+from specc.runs.record import checksum, describe, model_fields
 
 
 def save_run(
@@ -47,6 +47,7 @@ def save_run(
             "checksums": checksums,
             "frozen": fitted.lowered.frozen.to_json(),
         }
+        checksums[layout.RECORD] = checksum(model_fields(fields["constants"], fields["frozen"]))
         if started is not None:
             fields["seconds"]["total"] = time.perf_counter() - started
         (folder / layout.RECORD).write_text(to_json(fields) + "\n", encoding="utf-8")

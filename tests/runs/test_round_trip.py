@@ -135,6 +135,8 @@ def test_changed_draws_are_noticed(run):
         ({"tables": ["../../rows"]}, "tables"),
         ({"tuning": ["absent"]}, "sampler.npz"),
         ({"frozen": {}}, "frozen"),
+        ({"frozen": {"labels": {"g": ["c", "b", "a"]}, "values": {}, "left_out": {}}}, "has changed"),
+        ({"constants": {"spread": 3}}, "has changed"),
     ],
 )
 def test_a_wrong_record_is_refused(run, change, words):
