@@ -115,10 +115,11 @@ def _rows(context: Context, sheet: Sheet, likelihood: Likelihood) -> np.ndarray:
     leave(lacking, "left out of its likelihood, for lack of an earlier value for `lag`")
     if context.replayed and not context.predicting:
         rows &= ~np.isin(sheet.kept, context.replayed.left_out.get(name, ()))
-    if not rows.any() and not context.predicting and not flaws.holes([likelihood.value], dim).all():
-        raise SpecError(
-            f"no row of `{name}` is left to fit", likelihood.span, "use a shorter `lag`, or more rows"
-        )
+    if not rows.any() and not context.predicting:
+        if not flaws.holes([likelihood.value], dim).all():
+            help = "use a shorter `lag`, or more rows"
+            raise SpecError(f"no row of `{name}` is left to fit", likelihood.span, help)
+        context.messages.append(f"`{name}` is empty in every row, so a fit learns nothing from it")
     return rows
 
 

@@ -20,6 +20,8 @@ from specc.spec.syntax import List, Text
 from specc.spec.tables import plain_name, read_table_spec
 from specc.spec.validate import Findings
 
+MAX_FORMULA_CHARACTERS = 100_000  # in all: they are far slower to read than tables and labels
+
 _EXAMPLES = {
     "constants": "degree: 4",
     "data": "people: people.csv",
@@ -53,6 +55,9 @@ def parse_spec(text: str, path: str = "model.yaml", folder: str | os.PathLike[st
     text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
     source = Source(path, text.encode(errors="replace").decode())
     root, problems = compose(source)
+    if _formula_characters(root) > MAX_FORMULA_CHARACTERS:
+        message = f"the spec's expressions are longer than the limit of {MAX_FORMULA_CHARACTERS:,} characters"
+        raise SpecError(message, path, "write a long sum over a dim, as `X @ b`, and keep numbers in a table")
     findings = Findings(problems)
     pairs = yaml.pairs(root, "sections such as `priors:`", "a spec has `data`, `priors` and `likelihoods`")
     if not pairs and not problems:
@@ -64,6 +69,22 @@ def parse_spec(text: str, path: str = "model.yaml", folder: str | os.PathLike[st
     findings.raise_any()
     assert spec is not None
     return spec
+
+
+def _formula_characters(node: yaml.Node, keys: tuple[str, ...] = ()) -> int:
+    """The size of all but descriptions, inline tables and lists of labels."""
+    match keys, node:
+        case ("description",) | (_, _, "description"), yaml.Scalar():
+            return 0
+        case (("data", _, "values"), yaml.Mapping()) | (("coords", _), yaml.Sequence()):
+            return 0
+        case ("data", _, "columns", _, "map"), yaml.Mapping(pairs=pairs):
+            return sum(_formula_characters(value, (*keys, "")) for _, value in pairs)
+        case _, yaml.Mapping(pairs=pairs):
+            return sum(len(key.text) + _formula_characters(value, (*keys, key.text)) for key, value in pairs)
+        case _, yaml.Sequence(items=items):
+            return sum(1 + _formula_characters(item, (*keys, "")) for item in items)
+    return len(node.text)
 
 
 def _sections(findings: Findings, nodes: dict[str, yaml.Node]) -> dict[str, Any]:

@@ -154,13 +154,13 @@ class Inference(Section):
     )
     chains: f.Count | None = Field(None, description="The number of chains.")
     draws: f.Count | None = Field(None, description="Draws kept from each chain.")
-    tune: f.Whole | None = Field(None, description="Tuning steps of each chain.")
+    tune: f.Steps | None = Field(None, description="Tuning steps of each chain.")
     target_accept: f.Fraction | None = Field(None, description="The acceptance rate that NUTS aims for.")
     cores: f.Count | None = Field(None, description="How many cores to use.")
     guide: Annotated[Literal["meanfield", "fullrank", "lowrank"], f.AsTyped] | None = Field(
         None, description="The variational family."
     )
-    steps: f.Count | None = Field(None, description="Optimisation steps of a variational fit.")
+    steps: f.Steps | None = Field(None, description="Optimisation steps of a variational fit.")
     learning_rate: f.Positive | None = Field(None, description="The step size of a variational fit.")
     seed: f.Whole | None = Field(None, description="The seed of all random numbers.")
     sweep: f.Sweep | None = Field(None, description="One run per value of a constant, as in degree=1..10.")
