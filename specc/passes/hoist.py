@@ -75,9 +75,7 @@ def _as_product(node: Expr, name: str, design: Design) -> Expr:
 
 @dataclass(frozen=True)
 class Design:
-    """A predictor over `rows`, as columns of data times coefficients, plus a `rest` that is not of that
-    form.
-    """
+    """A predictor over `rows`: columns of data times coefficients, plus a `rest` of another form."""
 
     rows: Dim
     pieces: list[tuple[Expr, Expr, Dim | None]]  # columns, their coefficients, and the dim over both
