@@ -48,7 +48,7 @@ def fold(model: Model) -> Model:
 
 
 def _rows_last(node: Expr) -> Expr:
-    """A design is long and narrow, and BLAS is several times faster along its columns than across its rows."""
+    """A design is long and narrow, and BLAS is faster along its columns than across its rows."""
     if isinstance(node, Dot) and len(node.dims) == 1:
         for matrix, vector in (node.operands, node.operands[::-1]):
             if isinstance(matrix, Data) and matrix.is_data and matrix.dims == (*node.dims, node.dim):
