@@ -63,6 +63,9 @@ class Problem:
         return "\n".join(lines)
 
 
+MOST_PROBLEMS = 100  # that one error looks for
+
+
 class SpeccError(Exception):
     """One or more problems; its text is what the command line prints."""
 

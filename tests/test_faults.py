@@ -111,6 +111,20 @@ def test_a_cell_outside_the_support_is_named(dist, columns):
         logp(dist, **columns)
 
 
+def test_a_stand_in_for_the_outcome_matters_only_where_it_predicts():
+    new = {"t": TABLE.assign(y="?")}
+    expected = fit_of().predict({"t": TABLE}, seed=1)["mean"]
+    np.testing.assert_array_equal(fit_of().predict(new, seed=1)["mean"], expected)
+    for dist in ("Normal(b * lag(y), s)", "GP(x, ExpQuad(s, 50), noise=1)", "AR(0.5, s)"):
+        with pytest.raises(specc.DataError, match=r"`\?` is not a number"):
+            fit_of(GROUPS | {"likelihoods": {"y": dist}}).predict(new)
+
+
+def test_a_misspelled_keyword_of_predict_gets_a_suggestion():
+    with pytest.raises(specc.SpecError, match="did you mean `set_column`"):
+        fit_of().predict(set_columns={"x": 1})
+
+
 def test_an_outcome_without_any_value_says_so(capsys):
     assert logp("Normal(a, 1)", y=[np.nan, np.nan], x=[1, 2]) == 0
     assert "learns nothing from" in capsys.readouterr().err

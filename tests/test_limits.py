@@ -28,6 +28,7 @@ CASES = {
         "check",
         "100,000 characters",
     ),
+    "mistakes": ("deterministics:\n" + "".join(f"  a{i}: b{i}\n" for i in range(7_000)), "check", "`b0`"),
     "depth": (prior(f"a: Normal({'(' * 20_000}1{')' * 20_000}, 1)"), "check", "100 levels"),
     "labels": (prior("a[k]: Normal(0, 1)", "{k: 1e15}"), "check", "10,000,000"),
     "prior": (prior("a[j, k]: Normal(0, 1)", "{j: 1e6, k: 1e6}"), "check", "10,000,000"),

@@ -18,7 +18,7 @@ from specc.analysis.predictive.grids import spell
 from specc.analysis.predictive.listing import Listing
 from specc.api.comparison import Entrant, Entrants, checked_seed, warn_of
 from specc.api.progress import shown_progress
-from specc.errors import SpecError, listing
+from specc.errors import SpecError, did_you_mean, listing
 from specc.executor.progress import Progress
 from specc.lower import read_tables
 from specc.runs import check_output, output_file, write_csv
@@ -112,8 +112,13 @@ def prepare(
     contrast: Mapping[str, Any] | None = None,
     average: str | None = None,
     seed: Any = None,
+    **unknown: Any,
 ) -> Job:
     """Checks all that can be wrong before the long work."""
+    for name in unknown:
+        known = prepare.__kwdefaults__ or {}
+        help = did_you_mean(name, known) or f"it takes {listing((f'`{key}`' for key in known), most=20)}"
+        raise SpecError(f"`{name}` is not an option of a prediction", help=help)
     fits = entrants.fitted
     _check_average(list(fits), average)
     first = next(iter(fits.values()))

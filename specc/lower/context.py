@@ -76,7 +76,7 @@ class Context:
             )
         if key not in self.made:
             self.made[key] = None
-            if key not in self.plan.circular:
+            if key not in self.plan.circular and not self.problems.is_full:
                 self.pending.add(key)
                 with self.problems.collect():
                     self.made[key] = self.make(self, key)

@@ -9,9 +9,9 @@ import numpy as np
 from specc import spec as written
 from specc.catalog.domains import NON_NEGATIVE
 from specc.data import positions
-from specc.errors import SpecError, counted
+from specc.errors import DataError, SpecError, counted
 from specc.ir import build
-from specc.ir.dims import Dim
+from specc.ir.dims import Dim, shape_of
 from specc.ir.model import Likelihood
 from specc.ir.nodes import Data, Expr
 from specc.lower import processes, series
@@ -48,7 +48,15 @@ def lower_likelihood(context: Context, key: Key) -> Likelihood:
         is_censored = not context.forecasts and simulated_name(column.name) not in sheet.table
         dist = distribution(site, entry.dist, target, is_censored)
     categories = categories_of(context, dist, column.name)
-    value = _numbers(site, column, entry) if categories is None else _positions(context, column, categories)
+    try:
+        value = (
+            _numbers(site, column, entry) if categories is None else _positions(context, column, categories)
+        )
+    except DataError:
+        if not context.forecasts or dist.over is dims[0]:
+            raise
+        # Rows to predict often hold a stand-in such as `?`. Whatever uses it as a predictor still objects.
+        value = build.data(column.name, dims, np.full(shape_of(dims), np.nan))
     weights = None if context.forecasts else _weights(site, entry, target)
     likelihood = Likelihood(key.name, value, dist, weights, None, categories, entry.description, entry.span)
     if own := context.outcomes.get(column):

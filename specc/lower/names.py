@@ -59,6 +59,12 @@ class Names:
 
     def value(self, name: Name, within: Key) -> Key:
         """What `name` means in an expression."""
+        if found := self.find_value(name, within):
+            return found
+        raise self._unknown_value(name, within)
+
+    def find_value(self, name: Name, within: Key) -> Key | None:
+        """As `value`, but without the slow search for what an unknown name was meant to be."""
         if name.table is None:
             if name.name in self.spec.constants:
                 return Key("constant", name.name)
@@ -70,7 +76,7 @@ class Names:
             return Key("dim", name.name)
         if name.table is None and name.name in BUILT_IN:
             return Key("constant", name.name)
-        raise self._unknown_value(name, within)
+        return None
 
     def column(self, name: Name, within: Key) -> Key:
         """What `name` means where only a column will do."""

@@ -163,7 +163,8 @@ class _Graph:
     def _of(self, node: syntax.Node, within: Key, use: Use = "value") -> Iterator[tuple[Key, Use]]:
         if isinstance(node, syntax.Name):
             with suppress(SpecError):
-                yield self.names.value(node, within), use
+                if found := self.names.find_value(node, within):
+                    yield found, use
         elif isinstance(node, syntax.Call):
             yield from self._of_call(node, within, use)
         else:

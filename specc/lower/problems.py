@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from specc.errors import (
+    MOST_PROBLEMS,
     DataError,
     Problem,
     Span,
@@ -32,6 +33,10 @@ class Problems:
     def add(self, error: SpeccError) -> None:
         self._errors.append(error)
 
+    @property
+    def is_full(self) -> bool:
+        return len(self._errors) >= MOST_PROBLEMS
+
     @contextmanager
     def collect(self) -> Iterator[None]:
         """Records a mistake made inside the block, and carries on after it."""
@@ -46,6 +51,8 @@ class Problems:
         """`work` on every item, even after one has failed."""
         todo, results = list(items), []
         for item in todo:
+            if self.is_full:
+                break
             with self.collect():
                 results.append(work(item))
         if len(results) < len(todo):

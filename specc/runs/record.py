@@ -102,6 +102,7 @@ def read_fields(folder: Path) -> dict[str, Any]:
     """The record's fields, if its format is one that this version knows."""
     if not (folder / layout.RECORD).exists():
         found = f"it has no {layout.RECORD}" if folder.is_dir() else "there is no such folder"
+        found = "it is a file, not a folder" if folder.is_file() else found
         raise DataError(f"`{folder}` is not a run: {found}", help="give a folder that `specc run` wrote")
     path = member(folder, layout.RECORD)
     try:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from specc.errors import Problem, Span, SpecError, did_you_mean, quoted
+from specc.errors import MOST_PROBLEMS, Problem, Span, SpecError, did_you_mean, quoted
 from specc.spec import document as yaml
 from specc.spec.schema import Inference, Section
 
@@ -18,7 +18,6 @@ Item = TypeVar("Item")
 Pair = tuple[yaml.Scalar, yaml.Node]
 
 _COMMAND_LINE_ONLY = ("out", "force", "scheduler")
-_MOST_PROBLEMS = 100
 
 
 def written_keys(model: type[Section]) -> dict[str, str]:
@@ -51,7 +50,7 @@ class Findings:
         """What `read` makes of each entry, less those that are wrong."""
         items = []
         for entry in entries:
-            if len(self.problems) >= _MOST_PROBLEMS:
+            if len(self.problems) >= MOST_PROBLEMS:
                 break
             with self.collecting():
                 items.append(read(*entry))
@@ -71,7 +70,7 @@ class Findings:
             elif model is Inference and key.text in _COMMAND_LINE_ONLY:
                 help = f"give `--{key.text}` on the command line"
                 self.problems.append(Problem(f"a spec cannot set `{key.text}`", key.span, help))
-            elif len(self.problems) < _MOST_PROBLEMS:
+            elif len(self.problems) < MOST_PROBLEMS:
                 self.problems.append(unknown_key(key, keys, owner))
         return nodes
 
@@ -87,7 +86,7 @@ class Findings:
 
     def raise_any(self) -> None:
         if self.problems:
-            raise SpecError.of(sorted(self.problems, key=_position)[:_MOST_PROBLEMS])
+            raise SpecError.of(sorted(self.problems, key=_position)[:MOST_PROBLEMS])
 
 
 def _translate(detail: Any, nodes: dict[str, yaml.Node], given: dict[str, Any]) -> tuple[Problem, ...]:
