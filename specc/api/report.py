@@ -14,6 +14,7 @@ from specc.api.comparison import Entrants, checked_seed
 from specc.api.fit import Fit
 from specc.api.progress import shown_progress
 from specc.errors import SpecError
+from specc.executor.repair import REVISED
 from specc.render.report.fit import Origin, fit_page
 from specc.render.report.page import Page
 from specc.render.report.sweep import sweep_page
@@ -27,8 +28,6 @@ _FLAGS = {
     "laplace": ("chains", "draws"),
     "map": (),
 }
-# What a retry says when it changes a setting. To give that setting would make the first attempt another one.
-_REVISED = {"tune": "longer tuning", "target_accept": "target acceptance"}
 
 
 def report_fit(
@@ -78,7 +77,7 @@ def _seed(seed: int | None, fit: Fit) -> int:
 def _origin(fitted: Fitted) -> Origin:
     record, settings = describe(fitted), asdict(fitted.result.settings)
     changes = " ".join(text.partition("Trying again")[2] for text in fitted.result.retries)
-    settings |= {key: None for key, phrase in _REVISED.items() if phrase in changes}
+    settings |= {key: None for key, phrase in REVISED.items() if phrase in changes}
     words = ["specc", "run", layout.SPEC]
     for table, file in layout.table_files(fitted.lowered.tables).items():
         words += ["--data", f"{table}={file}"]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import time
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from specc.cores import available_cores
 from specc.errors import listing
 from specc.executor.ascent import height
 from specc.executor.diagnostics import diagnose
@@ -18,12 +18,10 @@ from specc.executor.progress import Progress
 from specc.executor.repair import Repairs
 from specc.executor.sampled import Sampled
 from specc.executor.sampler import Plan, run_nuts
-from specc.executor.settings import Settings
+from specc.executor.settings import DRAWS, TARGET_ACCEPT, Settings
 from specc.executor.statistics import convergence
 from specc.ir.model import Model
 
-DRAWS = 1000
-_TARGET_ACCEPT = 0.8
 # A shaped space leaves tuning little to learn, and needs no long trajectories. Where the shaping failed, the
 # low limit on their depth ends the first attempt early.
 _SHAPED, _PLAIN = {"tune": 200, "max_depth": 6}, {"tune": 1000, "max_depth": 10}
@@ -37,7 +35,7 @@ def run(model: Model, settings: Settings, progress: Progress) -> Sampled:
         chains=settings.chains,
         draws=settings.draws or DRAWS,
         tune=usual["tune"] if settings.tune is None else settings.tune,
-        target_accept=settings.target_accept or _TARGET_ACCEPT,
+        target_accept=settings.target_accept or TARGET_ACCEPT,
         max_depth=usual["max_depth"],
     )
     with one_blas_thread():
@@ -64,7 +62,7 @@ def _attempt(
     progress: Progress,
 ) -> Sampled:
     """The chains are dealt out among the modes, so that they disagree if there are several."""
-    cores = settings.cores or _cores()
+    cores = settings.cores or available_cores()
     progress.stage("sampling", plan.chains * plan.iterations)
     runs, done = [], 0
     for number, mode in enumerate(modes[: plan.chains]):
@@ -113,10 +111,6 @@ def _start(prepared: Prepared, mode: np.ndarray, seed: int) -> np.ndarray:
         if np.isfinite(height(prepared.kernel, point)):
             return point
     return mode
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _badness(attempt: Sampled) -> tuple[int, float]:

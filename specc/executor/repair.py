@@ -16,6 +16,8 @@ from specc.executor.tuning import measured_at, without_centring
 
 MOST_RETRIES = 5
 MOST_THINNING = 16
+# What a retry says when it changes one of the settings that users can give.
+REVISED = {"tune": "longer tuning", "target_accept": "target acceptance"}
 _LONG_TUNE, _FULL_DEPTH = 600, 10
 # Gradients for each chain, over all attempts, after which no more are begun.
 _MOST_GRADIENTS = 1_500_000
@@ -63,7 +65,7 @@ class Repairs:
         if not repair.changes and not diverges:
             self._lengthen(repair, ess)
         if repair.changes and self.settings.tune is None and plan.tune < _LONG_TUNE:
-            repair.change("longer tuning", replace(repair.plan, tune=_LONG_TUNE))
+            repair.change(REVISED["tune"], replace(repair.plan, tune=_LONG_TUNE))
         return repair if repair.changes else None
 
     def _is_hopeless(self) -> bool:
@@ -78,7 +80,7 @@ class Repairs:
             return False
         target = next(each for each in (0.9, 0.97, 0.99) if each > repair.plan.target_accept)
         repair.change(
-            f"smaller steps (target acceptance {target})", replace(repair.plan, target_accept=target)
+            f"smaller steps ({REVISED['target_accept']} {target})", replace(repair.plan, target_accept=target)
         )
         return True
 

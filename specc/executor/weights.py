@@ -81,7 +81,9 @@ def _probe(
     sds = [np.broadcast_to(sd, block.dim.size) for sd, block in zip(found, blocks, strict=False)]
     roots = [each.value if each.standard is None or each.correlation else each.standard for each in blocks]
 
-    neutral = {node: node.values for block in blocks for node in block.weights.values()}
+    neutral: dict[Data, np.ndarray] = {
+        node: node.values for block in blocks for node in block.weights.values()
+    }
     for block, sd, (value,) in zip(blocks, sds, space.evaluate(roots, point[None], tuning), strict=True):
         if block.standard is None:
             kept = (block.weights["basis"], block.weights["log_determinant"])

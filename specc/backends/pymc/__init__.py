@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -46,6 +48,7 @@ class PyMC(Backend):
 
     def build(self, module: Module) -> Any:
         _redirect_cache()
+        _import_quietly()
         return getattr(module.load(), module.program.class_name)(module.data, module.coords)
 
     def evaluate(self, module: Module, sites: Mapping[str, np.ndarray]) -> float:
@@ -69,9 +72,20 @@ class PyMC(Backend):
         return nullcontext(Advi(kernel, start, seed))
 
 
+def _import_quietly() -> None:
+    """PyTensor 2 warns of slow code where there is no C++ compiler, but specc compiles with numba."""
+    logger = logging.getLogger("pytensor.configdefaults")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        import pytensor  # noqa: F401
+    finally:
+        logger.disabled = was_disabled
+
+
 def _redirect_cache() -> None:
     flags = os.environ.get("PYTENSOR_FLAGS", "")
-    cache.redirect("PYTENSOR_FLAGS", f"{flags},base_compiledir='{cache.root() / 'pytensor'}'".lstrip(","))
+    folder = shlex.quote(str(cache.root() / "pytensor"))
+    cache.redirect("PYTENSOR_FLAGS", f"{flags},base_compiledir={folder}".lstrip(","))
 
 
 BACKEND = PyMC()

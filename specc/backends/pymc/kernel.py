@@ -37,7 +37,7 @@ class NumbaKernel(Kernel):
         self._function = _SIGNATURE(compiled[0].address)
         # The table holds bare addresses, so the arrays must live as long as it does.
         self._arrays = {
-            node: np.require(values, np.int32 if values.dtype.kind == "i" else np.float64, "CA")
+            node: np.require(values, np.int32 if values.dtype.kind == "i" else np.float64, ["C", "A"])
             for node, values in arrays.items()
         }
         self._table = np.array([*(each.ctypes.data for each in self._arrays.values()), *sizes, 0], np.int64)
