@@ -18,6 +18,7 @@ FIGURES = ("r_hat", "ess_bulk", "ess_tail", "mcse_mean")
 _BLOCK = 2**17  # numbers in one block of elements, so that the work stays in the processor's cache
 _DIRECT_LAGS = 16  # chains that mix well need no more, and so no Fourier transform
 _FEWEST_DRAWS = 4
+_ROUNDING = 16 * np.finfo(float).eps
 
 
 def convergence(draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -48,6 +49,8 @@ def describe(draws: np.ndarray, probability: float = 0.95) -> list[np.ndarray]:
     with np.errstate(all="ignore"):
         for where, block in _blocks(draws):
             block.sort()
+            constant = _is_constant(block)
+            block[constant] = block[constant, block.shape[1] // 2, None]
             figures[2:, where] = _narrowest(block, probability)
             # Measured from the median, a constant has exactly its value and an sd of zero.
             count = block.shape[1]
@@ -76,6 +79,12 @@ def _blocks(draws: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         where = slice(start, start + step)
         block = np.array(np.moveaxis(columns[..., where], 2, 0), dtype=np.float64, order="C")
         yield where, block.reshape(-1, count)
+
+
+def _is_constant(ordered: np.ndarray) -> np.ndarray:
+    """Whether each row's values differ by rounding at most, as on the diagonal of a correlation matrix."""
+    width = ordered[:, -1] - ordered[:, 0]
+    return np.isfinite(width) & (width <= _ROUNDING * np.abs(ordered[:, 0]))
 
 
 def _narrowest(ordered: np.ndarray, probability: float) -> np.ndarray:
@@ -111,7 +120,7 @@ def _figures(chains: np.ndarray) -> np.ndarray:
         np.minimum(*(_ess(tail.astype(np.float64)) for tail in tails)),
         sd / np.sqrt(_ess(_split(unit))),
     )
-    return np.where(np.isfinite(width) & (width > 0), figures, np.nan)
+    return np.where(np.isfinite(width) & ~_is_constant(everything), figures, np.nan)
 
 
 def _split(chains: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@ import arviz
 import numpy as np
 import pytest
 
-from specc.executor.statistics import FIGURES, convergence, e_bfmi, hdi
+from specc.executor.statistics import FIGURES, convergence, describe, e_bfmi, hdi
 
 
 def series(chains, draws, seed=0):
@@ -84,3 +84,12 @@ def test_e_bfmi_of_an_autoregression_is_its_closed_form():
     values = series(4, 5000)
     np.testing.assert_allclose(e_bfmi(values[..., 0]), 2, rtol=0.05)
     np.testing.assert_allclose(e_bfmi(values[..., 1]), 2 * (1 - 0.95), rtol=0.3)
+
+
+def test_values_that_differ_only_by_rounding_are_a_constant():
+    angle = np.random.default_rng(0).normal(size=(4, 500))
+    ones = np.sin(angle) ** 2 + np.cos(angle) ** 2
+    assert np.ptp(ones) > 0
+    assert describe(ones) == [1, 0, 1, 1]
+    assert np.isnan(list(convergence(ones).values())).all()
+    assert describe(1 + 1e-12 * angle)[1] == pytest.approx(1e-12, rel=0.1, abs=0)
