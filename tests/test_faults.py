@@ -1,6 +1,8 @@
 """Faults that users of similar tools have met, tried through the command line and the Python API."""
 
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -159,3 +161,51 @@ def test_a_cache_that_cannot_be_written_names_its_variable(cli_process, tmp_path
     (spec := tmp_path / "mean.yaml").write_text(MEAN)
     done = cli_process("run", spec, SPECC_CACHE_DIR=str(spec / "cache"))
     assert (done.status, "set SPECC_CACHE_DIR" in done.err) == (1, True)
+
+
+STRANGER = """
+name: ../../escaped
+constants: {"`../../c`": 2}
+data:
+  ../../table: {values: {y: [1, 2, 4]}}
+priors:
+  m: Normal(0, `../../c`)
+likelihoods:
+  y: Normal(m, 1)
+"""
+
+
+def test_names_in_a_spec_cannot_lead_out_of_the_folder(cli, tmp_path, monkeypatch):
+    (work := tmp_path / "a" / "b" / "c").mkdir(parents=True)
+    monkeypatch.chdir(work)
+    (work / "one.yaml").write_text(STRANGER)
+    (work / "many.yaml").write_text(STRANGER + 'inference: {sweep: "../../c=1,2"}')
+    for command in ("run one.yaml --no-plots", "simulate one.yaml -o fake", "compile one.yaml -o code"):
+        assert cli(*command.split()).status == 0, command
+    assert cli("run", "many.yaml", "-o", "sweep", "--cores", 1, "--no-plots").status == 0
+    written = {path.relative_to(tmp_path).parts[:4] for path in tmp_path.rglob("*") if path.is_file()}
+    assert {parts[3:] for parts in written} <= {
+        (name,) for name in ("one.yaml", "many.yaml", "runs", "fake", "code", "sweep")
+    }
+
+
+KILLED = """
+import os, sys, specc
+from specc.runs import save
+save.write_csv = lambda *arguments: os._exit(9)
+specc.load_fit("run").save(sys.argv[1], force=True)
+"""
+
+
+@pytest.mark.parametrize("folder", ["earlier", "new"])
+def test_a_kill_while_saving_leaves_no_half_run(tmp_path, folder):
+    def visible():
+        files = (path for top in tmp_path.glob("[!.]*") for path in [top, *top.rglob("*")])
+        return {path: path.is_file() and path.read_bytes() for path in files}
+
+    for name in ("run", "earlier"):
+        fit_of().save(tmp_path / name, plots=False)
+    before = visible()
+    assert subprocess.run([sys.executable, "-c", KILLED, folder], cwd=tmp_path, timeout=300).returncode == 9
+    assert visible() == before
+    assert fit_of().save(tmp_path / folder, force=True, plots=False) == tmp_path / folder
