@@ -48,7 +48,8 @@ class Repairs:
         found, steps = attempt.diagnostics, attempt.sample_stats["n_steps"].mean()
         self._r_hats.append(found.max_r_hat or np.inf)
         self._gradients += steps * plan.iterations
-        if found.ok or self._is_hopeless():
+        # So few draws cannot reach the ESS that is asked for, whatever is changed.
+        if found.ok or plan.draws <= ESS_PER_CHAIN or self._is_hopeless():
             return None
         total, ess = plan.chains * plan.draws, min(found.min_ess_bulk or 0, found.min_ess_tail or 0)
         diverges = (found.divergences or 0) > MOST_DIVERGING * total
@@ -110,7 +111,7 @@ class Repairs:
 
     def _lengthen(self, repair: Repair, ess: float) -> None:
         """Longer chains, thinned, so that there are as many draws as were asked for."""
-        if repair.plan.thin < MOST_THINNING and repair.plan.draws > ESS_PER_CHAIN:
+        if repair.plan.thin < MOST_THINNING:
             thin = min(
                 repair.plan.thin * (2 if ess > ESS_PER_CHAIN * repair.plan.chains else 4), MOST_THINNING
             )
