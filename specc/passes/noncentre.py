@@ -24,7 +24,6 @@ from specc.passes.substitute import Substitution, ancestors, substitute
 # Limits on sizes, above which dense matrices cost more than they save.
 MOST_COEFFICIENTS = 200
 MOST_SMOOTH = 1_200
-_MOST_AUTOREGRESSIVE = 300
 _MOST_TERMS = 6
 
 _ZERO, _ONE = Number(0.0), Number(1.0)
@@ -218,17 +217,18 @@ def _autoregressive(parts: _Parts) -> Expr | None:
     prior, time = parts.prior, parts.prior.dist.over
     assert time is not None
     rho, sigma = prior.dist.args["rho"], prior.dist.args["sigma"]
-    if size_of(prior.dims) > _MOST_AUTOREGRESSIVE or rho.dims or time in sigma.dims:
+    if size_of(prior.dims) > MOST_SMOOTH or time in (*rho.dims, *sigma.dims):
         return None
-    ages, square = np.arange(time.size), (time, time.twin)
-    powers = rho ** build.data(f"{time.name}_lag", (time,), np.maximum(ages, 1))
-    lags = build.positions(f"{time.name}_lag_index", square, np.abs(ages[:, None] - ages))
-    echo = build.data(f"{time.name}_before", square, np.tri(time.size, k=-1)) * build.take(
-        powers, {time: lags}
-    )
+    ages = np.arange(time.size)
     is_first = build.data(f"{time.name}_is_first", (time,), ages == 0)
-    shocks = parts.standard(prior.dims, sigma, is_smooth=True) / sqrt(1 - is_first * rho**2)
-    return sigma * (shocks + build.dot(echo, build.rename(shocks, time, time.twin), time.twin))
+    value = parts.standard(prior.dims, sigma, is_smooth=True) / sqrt(1 - is_first * rho**2)
+    # Each round doubles the number of earlier shocks that an element holds.
+    for reach in (2**power for power in range((time.size - 1).bit_length())):
+        back = build.positions(f"{time.name}_back_{reach}", (time,), np.maximum(ages - reach, 0))
+        has_past = build.data(f"{time.name}_past_{reach}", (time,), ages >= reach)
+        echo = rho * has_past * build.take(value, {time: back})
+        value, rho = Named(value + echo, f"{prior.name}_sum_{2 * reach}"), rho**2
+    return sigma * value
 
 
 def _zero_sum_normal(parts: _Parts) -> Expr | None:

@@ -59,8 +59,9 @@ def test_defer_drops_what_the_density_does_not_need():
     ("name", "labels"),
     [
         *((name, ["u"]) for name in ("by hand", "scalar effect", "log-normal effect", "covariance")),
+        ("autoregressions", ["u"]),
         *((name, ["u"]) for name in ("walks", "autoregression", "zero sum", "areas", "areas by hand")),
-        *((name, []) for name in ("centred", "non-centred", "autoregressions")),
+        *((name, []) for name in ("centred", "non-centred")),
         ("gp", ["u_values"]),
         ("crossed", ["v", "u"]),
         ("effect on a scale", ["u"]),
