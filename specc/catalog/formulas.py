@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from specc.ir.build import over, spread, unnamed
-from specc.ir.nodes import Along, Apply, Expr, Named, Operand, Slice, Spread, Take, apply, as_expr
+from specc.ir.nodes import Along, Apply, Expr, Named, Operand, Slice, Spread, Take, apply, as_expr, is_exactly
 
 LOG_2 = math.log(2)
 LOG_PI = math.log(math.pi)
@@ -109,6 +109,8 @@ def log_choose(n: Expr, k: Expr) -> Expr:
 
 def log_rising(a: Expr, k: Operand) -> Expr:
     """lgamma(a + k) - lgamma(a). For a huge `a` that is all rounding, so Stirling's series serves."""
+    if is_exactly(as_expr(k), 0):
+        return as_expr(0)
     stirling = (a + k - 0.5) * log1p(k / a) + k * (log(a) - 1)
     return where(a < 1e6, lgamma(a + k) - lgamma(a), stirling - k / (12 * a) / (a + k))
 

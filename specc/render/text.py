@@ -139,6 +139,8 @@ def fit_text(fitted: Fitted, summary: Summary, aside: str | None = None) -> str:
 
 def _cells(summary: Summary, row: int, columns: list[str]) -> list[str]:
     values = {key: float(summary.columns[key][row]) for key in COLUMNS}
+    if values["sd"] < 1e-15 * abs(values["mean"]):  # Only rounding, as on a correlation matrix's diagonal.
+        values["sd"] = values["mcse_mean"] = 0.0
     fixed = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "mcse_mean": ".2g"}
     return [
         ""

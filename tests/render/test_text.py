@@ -39,3 +39,11 @@ def test_labels_cannot_steer_the_terminal():
 
 def test_wide_characters_line_up():
     assert aligned([["東京", "1"], ["a", "22"], ["a long aside"]]) == "東京   1\na     22\na long aside"
+
+
+def test_a_spread_of_mere_rounding_is_printed_as_none():
+    fitted = made_up()
+    sigma = fitted.result.draws["sigma"]
+    fitted.result.draws["sigma"] = 1 + 2e-16 * (sigma > sigma.mean())
+    row = next(line for line in printed(fitted).splitlines() if line.startswith("sigma"))
+    assert row.split()[1:3] == ["1", "0"]
