@@ -125,9 +125,9 @@ def model_weights(fits: Mapping[str, Fitted], by: str) -> tuple[dict[str, float]
     return comparison.weights, comparison.warnings
 
 
-def check_criterion(by: str) -> None:
-    if by not in CRITERIA:
-        help = did_you_mean(str(by), CRITERIA) or f"the criteria are {listing(CRITERIA)}"
+def check_criterion(by: str, known: tuple[str, ...] = CRITERIA) -> None:
+    if by not in known:
+        help = did_you_mean(str(by), known) or f"the criteria are {listing(known)}"
         raise SpecError(f"models cannot be compared by `{by}`", help=help)
 
 
