@@ -11,7 +11,7 @@ import numpy as np
 from specc.cores import available_cores
 from specc.errors import listing
 from specc.executor.ascent import height
-from specc.executor.diagnostics import diagnose
+from specc.executor.diagnostics import ESS_PER_CHAIN, MOST_DIVERGING, diagnose, r_hat_limit
 from specc.executor.modes import find_modes
 from specc.executor.prepare import Prepared, one_blas_thread, prepare
 from specc.executor.progress import Progress
@@ -113,6 +113,13 @@ def _start(prepared: Prepared, mode: np.ndarray, seed: int) -> np.ndarray:
     return mode
 
 
-def _badness(attempt: Sampled) -> tuple[int, float]:
-    found = attempt.diagnostics
-    return len(found.failures), -(found.min_ess_bulk or 0)
+def _badness(attempt: Sampled) -> tuple[bool, float]:
+    """Whether it failed, and by how many times its worst figure misses the limit."""
+    found, (chains, draws, _) = attempt.diagnostics, attempt.points.shape
+    ess = min(found.min_ess_bulk or 1, found.min_ess_tail or 1)
+    misses = (
+        ESS_PER_CHAIN * chains / ess,
+        ((found.max_r_hat or np.inf) - 1) / (r_hat_limit(1) - 1),
+        (found.divergences or 0) / (MOST_DIVERGING * chains * draws),
+    )
+    return not found.ok, max(misses)
