@@ -47,6 +47,8 @@ class Repairs:
     def after(self, attempt: Sampled, plan: Plan) -> Repair | None:
         found, steps = attempt.diagnostics, attempt.sample_stats["n_steps"].mean()
         self._r_hats.append(found.max_r_hat or np.inf)
+        # Peaks between which the chains pass freely are one mode.
+        self.has_modes &= self._r_hats[0] > 1.02
         self._gradients += steps * plan.iterations
         # So few draws cannot reach the ESS that is asked for, whatever is changed.
         if found.ok or plan.draws <= ESS_PER_CHAIN or self._is_hopeless():

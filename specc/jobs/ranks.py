@@ -107,7 +107,9 @@ class Ranks:
             worst=self.elements[worst],
             p_value=min(1.0, len(self.elements) * self.test.p_value(self.extremities[worst])),
             histogram=tuple(np.bincount(shown * BINS // (self.draws + 1), minlength=BINS).tolist()),
-            reading=_reading((shown + 0.5) / (self.draws + 1)) if failed else None,
+            reading=_reading((shown + 0.5) / (self.draws + 1))
+            if failed and not self._is_mostly_unfitted
+            else None,
         )
 
 

@@ -10,16 +10,16 @@ from functools import partial
 import numpy as np
 
 from specc import catalog
-from specc.catalog.formulas import exp, sqrt
+from specc.catalog.formulas import exp, log, sqrt
 from specc.evaluate.expressions import constant
 from specc.ir import build
 from specc.ir.dims import Dim, Dims, size_of, without
-from specc.ir.model import Block, Dist, Model, Prior
+from specc.ir.model import Block, Dist, Factor, Model, Prior
 from specc.ir.nodes import Apply, Expr, Named, Number, Param, Slice, Take
 from specc.ir.traverse import params_in, walk
-from specc.passes.constrain import zero_sum
+from specc.passes.constrain import FLAT, zero_sum
 from specc.passes.ranges import Ranges
-from specc.passes.substitute import Substitution, ancestors, substitute
+from specc.passes.substitute import Substitution, ancestors, jacobian_factor, prior_factor, substitute
 
 # Limits on sizes, above which dense matrices cost more than they save.
 MOST_COEFFICIENTS = 200
@@ -46,7 +46,9 @@ def noncentre(model: Model) -> Model:
         value = _standardiser(prior)(parts)
         if value is not None:
             blocks = () if prior.centered is False else tuple(parts.blocks)
-            substitutions.append(Substitution({prior.name: value}, tuple(parts.priors), blocks=blocks))
+            substitutions.append(
+                Substitution({prior.name: value}, tuple(parts.priors), tuple(parts.factors), blocks)
+            )
             if prior.centered is False:
                 model = model.noting("centre", f"`{prior.name}` is non-centred, as the spec asks.")
     model = substitute(model, substitutions)
@@ -98,6 +100,7 @@ class _Parts:
     multiplier: Expr
     priors: list[Prior] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    factors: list[Factor] = field(default_factory=list)
 
     def param(self, name: str, dims: Dims) -> Param:
         while name in self.taken:
@@ -214,21 +217,24 @@ def _random_walk(parts: _Parts) -> Expr | None:
 
 
 def _autoregressive(parts: _Parts) -> Expr | None:
+    """In cosines, which all but diagonalise the precision whatever `rho` is. The prior is kept as it stands."""
     prior, time = parts.prior, parts.prior.dist.over
     assert time is not None
     rho, sigma = prior.dist.args["rho"], prior.dist.args["sigma"]
     if size_of(prior.dims) > MOST_SMOOTH or time in (*rho.dims, *sigma.dims):
         return None
-    ages = np.arange(time.size)
-    is_first = build.data(f"{time.name}_is_first", (time,), ages == 0)
-    value = parts.standard(prior.dims, sigma, is_smooth=True) / sqrt(1 - is_first * rho**2)
-    # Each round doubles the number of earlier shocks that an element holds.
-    for reach in (2**power for power in range((time.size - 1).bit_length())):
-        back = build.positions(f"{time.name}_back_{reach}", (time,), np.maximum(ages - reach, 0))
-        has_past = build.data(f"{time.name}_past_{reach}", (time,), ages >= reach)
-        echo = rho * has_past * build.take(value, {time: back})
-        value, rho = Named(value + echo, f"{prior.name}_sum_{2 * reach}"), rho**2
-    return sigma * value
+    wave = Dim.counted(f"{prior.name}_wave", time.size)
+    angles = np.pi * np.arange(time.size) / time.size
+    cosines = np.cos(np.outer(np.arange(time.size) + 0.5, angles))
+    cosines /= np.linalg.norm(cosines, axis=0)
+    ties = build.data(f"{prior.name}_ties", (wave,), 2 - 2 * np.cos(angles))
+    ends = build.data(f"{prior.name}_ends", (wave,), 2 * cosines[0] ** 2)
+    precision = (1 - rho) ** 2 + rho * ties + rho * (1 - rho) * ends
+    scale = Named(sigma / sqrt(precision), f"{prior.name}_scale", "The prior sd of each cosine.")
+    dims = (*without(prior.dims, time), wave)
+    parts.factors += [prior_factor(prior), jacobian_factor(prior.name, build.total(log(scale), dims))]
+    basis = build.data(f"{prior.name}_cosines", (time, wave), cosines)
+    return build.dot(basis, scale * parts.standard(dims, scale, FLAT, is_smooth=True), wave)
 
 
 def _zero_sum_normal(parts: _Parts) -> Expr | None:
