@@ -42,15 +42,13 @@ def run(model: Model, settings: Settings, progress: Progress) -> Sampled:
         prepared, modes = find_modes(prepared, rng)
         attempts = [_attempt(prepared, modes, plan, settings, rng, progress)]
         repairs, retries = Repairs(settings, has_modes=len(modes) > 1), []
-        while repair := repairs.after(attempts[-1], plan):
+        while repair := repairs.after(attempts[-1], plan, best := min(attempts, key=_badness)):
             plan = repair.plan
-            retries.append(
-                f"{attempts[-1].diagnostics.failures[0]} Trying again with {listing(repair.changes)}."
-            )
+            retries.append(f"{best.diagnostics.failures[0]} Trying again with {listing(repair.changes)}.")
             progress.say(retries[-1])
             starts = modes if repair.prepared is prepared else [repair.prepared.centre]
             attempts.append(_attempt(repair.prepared, starts, plan, settings, rng, progress))
-    return replace(min(attempts, key=_badness), retries=tuple(retries))
+    return replace(best, retries=tuple(retries))
 
 
 def _attempt(

@@ -43,22 +43,26 @@ class Repairs:
     _r_hats: list[float] = field(default_factory=list)
     _gradients: float = 0
     _reshapings: int = 0
+    _low_rank: bool = False  # in the best attempt
 
-    def after(self, attempt: Sampled, plan: Plan) -> Repair | None:
-        found, steps = attempt.diagnostics, attempt.sample_stats["n_steps"].mean()
-        self._r_hats.append(found.max_r_hat or np.inf)
+    def after(self, last: Sampled, plan: Plan, best: Sampled) -> Repair | None:
+        """Builds on the `best` attempt so far, so that a change of shape that did harm is undone."""
+        self._r_hats.append(last.diagnostics.max_r_hat or np.inf)
+        self._gradients += last.sample_stats["n_steps"].mean() * plan.iterations
         # Peaks between which the chains pass freely are one mode.
         self.has_modes &= self._r_hats[0] > 1.02
-        self._gradients += steps * plan.iterations
         # So few draws cannot reach the ESS that is asked for, whatever is changed.
-        if found.ok or plan.draws <= ESS_PER_CHAIN or self._is_hopeless():
+        if best.diagnostics.ok or plan.draws <= ESS_PER_CHAIN or self._is_hopeless():
             return None
+        if best is last:
+            self._low_rank = plan.low_rank
+        attempt, found, steps = best, best.diagnostics, best.sample_stats["n_steps"].mean()
         total, ess = plan.chains * plan.draws, min(found.min_ess_bulk or 0, found.min_ess_tail or 0)
         diverges = (found.divergences or 0) > MOST_DIVERGING * total
         is_slow = ess < total / 20 or (found.min_e_bfmi or 1) < LEAST_E_BFMI
         is_cut_short = plan.max_depth < _FULL_DEPTH and steps > 2**plan.max_depth / 2
 
-        repair = Repair(attempt.prepared, replace(plan, max_depth=_FULL_DEPTH))
+        repair = Repair(attempt.prepared, replace(plan, max_depth=_FULL_DEPTH, low_rank=self._low_rank))
         has_smaller_steps = diverges and self._shorten_steps(repair)
         is_first = len(self._r_hats) == 1 and bool(attempt.prepared.untuned.model.blocks)
         if is_slow or is_cut_short or (diverges and (is_first or not has_smaller_steps)):
@@ -108,7 +112,7 @@ class Repairs:
         ):
             repair.prepared = prepared.under(without_centring(space, prepared.shape))
             return repair.change("every group effect non-centred")
-        if not repair.plan.low_rank:
+        if self._reshapings <= 3 and not repair.plan.low_rank:
             repair.change("a low-rank mass matrix", replace(repair.plan, low_rank=True))
 
     def _lengthen(self, repair: Repair, ess: float) -> None:

@@ -217,7 +217,7 @@ def _random_walk(parts: _Parts) -> Expr | None:
 
 
 def _autoregressive(parts: _Parts) -> Expr | None:
-    """In cosines, which all but diagonalise the precision whatever `rho` is. The prior is kept as it stands."""
+    """In cosines, which all but diagonalise the precision at any `rho`. The density stays a factor."""
     prior, time = parts.prior, parts.prior.dist.over
     assert time is not None
     rho, sigma = prior.dist.args["rho"], prior.dist.args["sigma"]
