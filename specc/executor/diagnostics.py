@@ -12,13 +12,14 @@ from specc import catalog
 from specc.errors import quoted
 from specc.executor.result import Diagnostics
 from specc.executor.statistics import e_bfmi
-from specc.ir.dims import element_name
+from specc.ir.dims import element_name, size_of
 from specc.ir.model import Model, Prior
 from specc.ir.traverse import params_in
 
 ESS_PER_CHAIN = 100
 LEAST_E_BFMI = 0.3
 MOST_DIVERGING = 0.001
+_ROUNDING, _MOST_TIED = 1e-12, 1_000
 
 Convergence = Mapping[str, Mapping[str, np.ndarray]]
 
@@ -74,6 +75,10 @@ def diagnose(
         failures.append("The chains are too short to check.")
     elif stuck := [prior for prior in model.priors if _is_stuck(prior, draws[prior.name])]:
         failures.append(f"The chains never moved in {_names(stuck)}.")
+    if tied := [] if failures else _tied_by_rounding(model, draws):
+        failures.append(
+            f"The draws of {_names(tied)} cancel to their last digits, so only rounding bounds them."
+        )
     if r_hat.priors:
         failures.append(f"The chains disagree: R-hat is {r_hat.value:.3f} (at most {limit:.3f}) {r_hat}.")
     if short := next((pair for pair in (("bulk", bulk), ("tail", tail)) if pair[1].priors), None):
@@ -90,8 +95,8 @@ def diagnose(
         text = f"{divergences:,} of {diverging.size:,} draws diverged{where}."
         (failures if divergences > MOST_DIVERGING * diverging.size else remarks).append(text)
     if failures:
-        suspects = (*broken, *r_hat.priors, *bulk.priors, *tail.priors)
-        remarks.extend(_causes(model, suspects, r_hat.value, divergences))
+        suspects = (*broken, *tied, *r_hat.priors, *bulk.priors, *tail.priors)
+        remarks.extend(_causes(model, suspects, None if tied else r_hat.value, divergences))
     return Diagnostics(
         failures=tuple(failures),
         remarks=tuple(remarks),
@@ -107,6 +112,25 @@ def _is_stuck(prior: Prior, draws: np.ndarray) -> bool:
     """A joint support may fix every element, as a simplex of one does."""
     is_fixed = catalog.support(prior.dist).joint is not None or not draws.size
     return not is_fixed and bool((draws == draws[:, :1]).all(axis=1).any())
+
+
+def _tied_by_rounding(model: Model, draws: Mapping[str, np.ndarray]) -> list[Prior]:
+    """Along a ridge that has no end, chains run out to where float64 gives way, and can mix well there."""
+    flat = [
+        prior
+        for prior in model.priors
+        if not catalog.entry_of(prior.dist).is_normalised(prior.dist)
+        and catalog.support(prior.dist).joint is None
+    ]
+    owners = [prior for prior in flat for _ in range(size_of(prior.dims))]
+    count = math.prod(next(iter(draws.values())).shape[:2])
+    if not 1 < len(owners) <= min(_MOST_TIED, count // 2):
+        return []
+    columns = np.hstack([draws[prior.name].reshape(count, -1) for prior in flat])
+    columns = columns / np.abs(columns).max(axis=0)
+    _, widths, axes = np.linalg.svd(columns - columns.mean(axis=0), full_matrices=False)
+    is_tied = (np.abs(axes[widths < _ROUNDING * widths[0]]) > 1e-3).any(axis=0)
+    return [owner for owner, tied in zip(owners, is_tied, strict=True) if tied]
 
 
 def _where_diverging(model: Model, draws: Mapping[str, np.ndarray], diverging: np.ndarray) -> str:

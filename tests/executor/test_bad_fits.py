@@ -41,8 +41,9 @@ def test_separation_under_flat_priors_names_the_prior():
 
 
 @pytest.mark.slow
-def test_an_improper_posterior_names_the_priors():
-    words = flagged(model({"a": "Flat()", "b": "Flat()"}, {"y": "Normal(a + b, 1)"}, y=X))
+@pytest.mark.parametrize("mean", ["a + b", "a * x + b * (0.7 * x)", "a * 0 + b"])
+def test_an_improper_posterior_names_the_priors(mean):
+    words = flagged(model({"a": "Flat()", "b": "Flat()"}, {"y": f"Normal({mean}, 1)"}, x=X + 3, y=X))
     assert "improper prior" in words and "`a`" in words
 
 
@@ -92,10 +93,9 @@ def test_other_starts_are_tried_where_the_first_is_impossible():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::specc.DiagnosticsWarning")
 def test_init_gives_the_start_that_no_search_finds():
-    window = {"y": "Uniform(at - 1, at + 1)"}
+    counts = {"y": "Poisson(at - 5000)"}
     with pytest.raises(specc.SpecError, match=r"no starting point.*`y"):
-        model({"at": "Flat()"}, window, y=[5000.0, 5000.5]).fit(seed=1)
-    fit = model({"at": {"dist": "Flat()", "init": 5000}}, window, y=[5000.0, 5000.5]).fit(seed=1)
-    assert fit.fitted.values("at").mean() == pytest.approx(5000.25, abs=0.1)
+        model({"at": "Flat()"}, counts, y=[30, 50]).fit(seed=1)
+    fit = model({"at": {"dist": "Flat()", "init": 5001}}, counts, y=[30, 50]).fit(seed=1)
+    assert stats.kstest(fit.fitted.values("at").ravel(), stats.gamma(81, 5000, 1 / 2).cdf).statistic < 0.05
