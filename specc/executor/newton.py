@@ -54,13 +54,18 @@ class Curvature:
             self._diagonal = among.diagonal
             self._solved = np.column_stack([among.solve(right) for right in (*self._links, gradient[wide])])
 
-    def conditionals(self, *, newton: bool, trust: float) -> list[Conditional]:
-        """Around the point, or a Newton step from it. `trust` scales every tie between two elements."""
+    def conditionals(self, *, newton: bool, trust: Sequence[float]) -> list[Conditional]:
+        """Around the point, or a Newton step from it. `trust` scales the ties of each block to the others."""
         narrow, wide = self._narrow, self._wide
         system, solved = self._system.copy(), self._solved.copy()
-        system[:, :-1] *= np.where(np.eye(len(narrow)), 1, trust)
-        solved[:, :-1] *= trust
-        factors = _eliminate(system - trust * self._links @ solved, self._narrow_blocks)
+        owners = np.repeat(np.arange(len(trust)), [len(index) for index in self._indices])
+        trusts = np.take(trust, owners)
+        ties = np.where(
+            owners[:, None] == owners[: len(narrow)], 1, np.minimum.outer(trusts, trusts[: len(narrow)])
+        )
+        system[:, :-1] *= ties[: len(narrow)]
+        solved[:, :-1] *= ties[len(narrow) :]
+        factors = _eliminate(system - (self._links * ties[len(narrow) :].T) @ solved, self._narrow_blocks)
 
         step = np.zeros_like(self._point)
         for index, (regression, *_) in zip(self._indices, factors, strict=False):

@@ -17,7 +17,7 @@ Tuning = Mapping[Data, np.ndarray]
 
 # Less curvature than this, beside the prior's 1, is noise of the differences.
 _INFORMED = 1 + 1e-5
-_DOUBT = 0.7
+_DOUBT, _DOUBT_OF_FACTORS = 0.7, 0.4
 
 
 def measure(
@@ -25,7 +25,7 @@ def measure(
 ) -> Iterator[Tuning]:
     """Weights that standardise the blocks around `point`, or around a Newton step from it.
 
-    The first set is exact for a Gaussian. The next ones trust the ties between elements less, and then
+    The first set is exact for a Gaussian. The next ones trust the ties between blocks less, and then
     the step too, which suits a posterior that bends.
     """
     blocks = space.model.blocks
@@ -36,7 +36,12 @@ def measure(
     curvature = Curvature(
         kernel.with_values(neutral), probe, blocks, [space.slices[each.name] for each in blocks]
     )
-    for steps, trust in dict.fromkeys([(newton, 1.0), (newton, _DOUBT), (False, _DOUBT)]):
+    # Factors are what bends it, if there are any. The ties that remain whole keep exact trade-offs free.
+    has_factors = any(block.is_factor for block in blocks)
+    doubt = tuple(
+        _DOUBT_OF_FACTORS if block.is_factor else 1.0 if has_factors else _DOUBT for block in blocks
+    )
+    for steps, trust in dict.fromkeys([(newton, (1.0,) * len(blocks)), (newton, doubt), (False, doubt)]):
         yield _weights(blocks, curvature.conditionals(newton=steps, trust=trust), neutral, sds, noise)
 
 

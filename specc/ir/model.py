@@ -135,6 +135,7 @@ class Block:
     shift: Expr | None = None
     correlation: Expr | None = None
     is_smooth: bool = False  # neighbours are tied, so only a rotation separates its elements
+    is_factor: bool = False  # it is the logarithm of a factor, which may multiply other blocks
     is_wide: bool = False  # too long for dense matrices of its own
     given: tuple[str, ...] = ()
     weights: Mapping[str, Weights] = field(default_factory=dict)

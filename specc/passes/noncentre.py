@@ -165,7 +165,9 @@ def _location_scale(parts: _Parts, family: str | None = None) -> Expr:
 
 def _log_normal(parts: _Parts) -> Expr:
     parts.multiplier = _ONE
-    return exp(_location_scale(parts, "Normal"))
+    logarithm = _location_scale(parts, "Normal")
+    parts.blocks = [replace(block, is_factor=True) for block in parts.blocks]
+    return exp(logarithm)
 
 
 def _multivariate_normal(parts: _Parts) -> Expr | None:
