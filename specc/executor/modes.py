@@ -35,8 +35,8 @@ def _search(prepared: Prepared, rng: np.random.Generator) -> list[Shape]:
     density = blurred(prepared.untuned, kernel, prepared.centre)
     floor = height(density, prepared.centre) - _NEGLIGIBLE
     peaks = []
-    for _ in range(_SEARCHES):
-        peak = ascend(density, _dispersed(prepared, rng), widths, steps=50, slope=0.3)
+    for start in _dispersed(prepared, rng):
+        peak = ascend(density, start, widths, steps=50, slope=0.3)
         if height(density, peak) > floor and _is_apart(prepared, peak, prepared.centre):
             peak = ascend(density, peak, widths, steps=200, slope=0.3)
             # A climb that never levels out is on its way to a pole, where a scale is zero.
@@ -48,13 +48,14 @@ def _search(prepared: Prepared, rng: np.random.Generator) -> list[Shape]:
 def _dispersed(prepared: Prepared, rng: np.random.Generator) -> np.ndarray:
     """Coefficients anywhere within twice their own size, or within 2; all else within 2 of the centre."""
     space, tuning = prepared.untuned, prepared.tuning
-    point = prepared.centre + rng.uniform(-2, 2, space.size)
+    points = prepared.centre + rng.uniform(-2, 2, (_SEARCHES, space.size))
     for block in space.model.blocks:
         if block.standard is None and block.weights["basis"] in tuning:
             ((now,),) = space.evaluate([block.value], prepared.centre[None], tuning)
-            wanted = rng.uniform(-2, 2, len(now)) * np.maximum(np.abs(now), 1)
-            point[space.slices[block.name]] = np.linalg.lstsq(tuning[block.weights["basis"]], wanted - now)[0]
-    return point
+            wanted = rng.uniform(-2, 2, (_SEARCHES, len(now))) * np.maximum(np.abs(now), 1)
+            basis = tuning[block.weights["basis"]]
+            points[:, space.slices[block.name]] = np.linalg.lstsq(basis, (wanted - now).T)[0].T
+    return points
 
 
 def _is_apart(prepared: Prepared, one: np.ndarray, other: np.ndarray) -> bool:

@@ -79,7 +79,7 @@ def prepare(model: Model, settings: Settings, progress: Progress = SILENT) -> Pr
         raise SpecError("the model has nothing to fit", help="add a variable under `priors`")
     backend = backends.get(settings.backend)
     kernel = backend.kernel(space.model, settings.device)
-    _start_up()
+    _start_up(kernel)
     seconds = time.perf_counter() - started
     progress.stage("finding the posterior's shape")
     with one_blas_thread():
@@ -111,12 +111,14 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def _start_up() -> None:
+def _start_up(kernel: Kernel) -> None:
     """Loads what fitting needs, so that the time that a run records for sampling holds no import."""
+    import arro3.core  # noqa: F401
     import scipy.optimize  # noqa: F401
 
     _thread_pools()
     private.nutpie_extension()
+    kernel(np.full(kernel.size, 0.1))  # its first call loads the libraries that it uses
 
 
 @cache

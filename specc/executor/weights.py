@@ -64,7 +64,7 @@ def _weights(
             new = _effect_weights(block, guess, slope, values, sd)
             if not block.is_wide:
                 earlier.add(block, sd * guess.mean, np.diag(np.where(sd > 1e-8 * sd.max(), 1 / sd, 0)))
-        new["noise"] = noise
+        new |= {"noise": noise, "probe": np.zeros(())}
         revised |= {node: np.asarray(new[role]) for role, node in block.weights.items()}
     return revised
 
@@ -84,12 +84,18 @@ def _probe(
         each[0] for each in space.evaluate([*(each.scale for each in blocks), *noises], probe[None], tuning)
     ]
     sds = [np.broadcast_to(sd, block.dim.size) for sd, block in zip(found, blocks, strict=False)]
-    roots = [each.value if each.standard is None or each.correlation else each.standard for each in blocks]
+    is_tied = [each.correlation is not None or each.root is not None for each in blocks]
+    roots = [
+        each.value if each.standard is None or tied else each.standard
+        for each, tied in zip(blocks, is_tied, strict=True)
+    ]
 
     neutral: dict[Data, np.ndarray] = {
         node: node.values for block in blocks for node in block.weights.values()
     }
-    for block, sd, (value,) in zip(blocks, sds, space.evaluate(roots, point[None], tuning), strict=True):
+    neutral |= {block.probe: np.ones(()) for block in blocks if block.probe is not None}
+    values = space.evaluate(roots, point[None], tuning)
+    for block, sd, tied, (value,) in zip(blocks, sds, is_tied, values, strict=True):
         if block.standard is None:
             kept = (block.weights["basis"], block.weights["log_determinant"])
             neutral |= {node: tuning.get(node, node.values) for node in kept} | {
@@ -97,7 +103,7 @@ def _probe(
             }
             probe[space.slices[block.name]] = 0
         else:
-            probe[space.slices[block.name]] = value / sd if block.correlation else value
+            probe[space.slices[block.name]] = value / sd if tied else value
     return probe, neutral, sds, found[-1] if noises else np.ones(())
 
 

@@ -134,6 +134,8 @@ class Block:
     standard: Expr | None = None
     shift: Expr | None = None
     correlation: Expr | None = None
+    root: Expr | None = None  # in place of `scale`, a matrix: `value = root @ standard`
+    probe: Weights | None = None  # at 1 it swaps `root` for `scale`, to measure the data; 0 in any fit
     is_smooth: bool = False  # neighbours are tied, so only a rotation separates its elements
     is_factor: bool = False  # it is the logarithm of a factor, which may multiply other blocks
     is_wide: bool = False  # too long for dense matrices of its own

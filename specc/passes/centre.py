@@ -11,7 +11,7 @@ from specc.catalog.formulas import log, sqrt
 from specc.ir import build
 from specc.ir.dims import Dim, size_of
 from specc.ir.model import Block, Model, Prior
-from specc.ir.nodes import Named, Param
+from specc.ir.nodes import Expr, Named, Number, Param
 from specc.passes.blocks import WeightSet, noise_of, tuned_blocks
 from specc.passes.constrain import FLAT
 from specc.passes.noncentre import MOST_SMOOTH
@@ -80,13 +80,21 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_wide: bool) -
     precision, pull = weights.add("precision", (axis,)), weights.offset(axis, given)
     if block.shift is not None:
         pull = pull - precision * (block.shift if basis is None else build.dot(block.shift, basis, block.dim))
-    reach = scale if noise is None else Named(scale * weights.gain(noise), f"{stem}_reach")
+    gain = Number(1.0) if noise is None else weights.gain(noise)
     z = Param(model.fresh(f"{stem}_z"), (axis,))
-    comment = f"Centres `{block.label}` in part: not at all where this is 1, and fully as it nears 0."
-    shrink = Named(1 / sqrt(1 + reach * scale * precision), f"{stem}_shrink", comment)
-    standard = shrink * (z + shrink * reach * Named(pull, f"{stem}_pull"))
+    pull = Named(pull, f"{stem}_pull")
+    if block.root is not None and basis is not None:
+        value, jacobian = _conditional(block, stem, z, basis, gain * precision, gain * pull)
+    else:
+        reach = scale if noise is None else Named(scale * gain, f"{stem}_reach")
+        comment = f"Centres `{block.label}` in part: not at all where this is 1, and fully as it nears 0."
+        shrink = Named(1 / sqrt(1 + reach * scale * precision), f"{stem}_shrink", comment)
+        standard = shrink * (z + shrink * reach * pull)
+        value, jacobian = standard if basis is None else build.dot(basis, standard, axis), log(shrink)
+    if block.probe is not None:
+        weights.made["probe"] = block.probe
 
-    factors = (prior_factor(prior), jacobian_factor(stem, log(shrink)))
+    factors = (prior_factor(prior), jacobian_factor(stem, jacobian))
     tuned = replace(
         block,
         name=z.name,
@@ -95,10 +103,25 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_wide: bool) -
         weights=weights.made,
         noise=noise,
     )
-    value = standard if basis is None else build.dot(basis, standard, axis)
     model = replace(model, blocks=tuple(each for each in model.blocks if each is not block))
     model = substitute(
         model, [Substitution({name: value}, (Prior(z, FLAT, span=prior.span),), factors, (tuned,))]
     )
     text = "is centred as far as the data inform each of its elements, to avoid a funnel"
     return model.noting("centre", f"`{block.label}` {text}.")
+
+
+def _conditional(
+    block: Block, stem: str, z: Param, basis: Expr, precision: Expr, pull: Expr
+) -> tuple[Expr, Expr]:
+    """The same map where the scale is a matrix: the standard variable and the log Jacobian."""
+    assert block.root is not None
+    dim, (axis,) = block.dim, z.dims
+    seen = Named(build.rename(build.dot(basis, block.root, dim), dim.twin, dim), f"{stem}_seen")
+    total = build.identity(dim) + build.dot(precision * seen, build.rename(seen, dim, dim.twin), axis)
+    comment = f"The root of the precision of `{block.label}`, standardised, given the data."
+    lower = Named(build.cholesky(total, dim), f"{stem}_lower", comment)
+    inverse = Named(build.solve_lower(lower, build.identity(dim), dim), f"{stem}_inverse")
+    drawn = build.rename(build.dot(pull, seen, axis), dim, dim.twin)
+    step = build.rename(z, axis, dim) + build.dot(inverse, drawn, dim.twin)
+    return build.rename(build.dot(step, inverse, dim), dim.twin, dim), -log(build.diagonal(lower, dim))

@@ -15,7 +15,7 @@ from specc.evaluate.expressions import constant
 from specc.ir import build
 from specc.ir.dims import Dim, Dims, size_of, without
 from specc.ir.model import Block, Dist, Factor, Model, Prior
-from specc.ir.nodes import Apply, Expr, Named, Number, Param, Slice, Take
+from specc.ir.nodes import Apply, Expr, Named, Number, Param, Slice, Take, Weights
 from specc.ir.traverse import params_in, walk
 from specc.passes.constrain import FLAT, zero_sum
 from specc.passes.ranges import Ranges
@@ -24,6 +24,7 @@ from specc.passes.substitute import Substitution, ancestors, jacobian_factor, pr
 # Limits on sizes, above which dense matrices cost more than they save.
 MOST_COEFFICIENTS = 200
 MOST_SMOOTH = 1_200
+_MOST_FIELD = 150
 _MOST_TERMS = 6
 
 _ZERO, _ONE = Number(0.0), Number(1.0)
@@ -133,7 +134,9 @@ class _Parts:
         value = Named((shift or _ZERO) + scale * param, f"{name}_effect")
         label = f"{self.prior.name}[{term}]" if term else self.prior.name
         self.priors.append(Prior(param, dist.map(laid_flat), span=self.prior.span))
-        self.blocks.append(Block(param.name, label, value, scale, param, shift, correlation, is_smooth))
+        self.blocks.append(
+            Block(param.name, label, value, scale, param, shift, correlation, is_smooth=is_smooth)
+        )
         return param if len(dims) == 1 else build.unflatten(param, flat, dims)
 
 
@@ -175,6 +178,8 @@ def _multivariate_normal(parts: _Parts) -> Expr | None:
     assert term is not None
     if "cov" in args:
         scale = sqrt(build.over("mean", build.diagonal(args["cov"], term), term))
+        if dims == (term,) and not args["cov"].is_data and term.size <= _MOST_FIELD:
+            return args["mu"] + _field(parts, args["cov"], scale, term)
         return args["mu"] + _correlated(args["cov"], parts.standard(dims, scale, is_smooth=True), term)
     sigma, corr, groups = args["sigma"], args["corr"], without(dims, term)
     if not groups or term.size > _MOST_TERMS or not isinstance(corr, Param):
@@ -193,6 +198,20 @@ def _multivariate_normal(parts: _Parts) -> Expr | None:
         )
         columns.append(shift + entries[-1] * standards[-1])
     return args["mu"] + build.stack(columns, term)
+
+
+def _field(parts: _Parts, covariance: Expr, scale: Expr, dim: Dim) -> Expr:
+    """A vector whose correlations change from draw to draw, such as a Gaussian process."""
+    parts.multiplier = _ONE
+    standard = parts.standard((dim,), scale, is_smooth=True)
+    probe = Weights(f"{parts.blocks[-1].name}_probe", (), np.zeros(()))
+    lower = (1 - probe) * build.cholesky(covariance, dim) + probe * scale * build.identity(dim)
+    root = Named(build.spread(lower, (dim, dim.twin)), f"{parts.prior.name}_root")
+    value = Named(
+        build.dot(root, build.rename(standard, dim, dim.twin), dim.twin), f"{parts.prior.name}_effect"
+    )
+    parts.blocks[-1] = replace(parts.blocks[-1], value=value, root=root, probe=probe)
+    return value
 
 
 def _correlated(matrix: Expr, standard: Expr, dim: Dim) -> Expr:

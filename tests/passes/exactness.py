@@ -23,6 +23,8 @@ def randomly_weighted(model, rng):
 
 
 def _weight(role, shape, rng):
+    if role == "probe":
+        return np.zeros(shape)
     if role == "basis":
         return np.linalg.qr(rng.normal(size=shape))[0]
     if role in ("precision", "noise", "data_share"):
