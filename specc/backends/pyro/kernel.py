@@ -104,12 +104,10 @@ def _compiled(source: str) -> Any:
 
 
 def _find(folder: Path, sizes: list[int]) -> str | None:
-    """A script that suits these sizes. Each file is named by its digest, so a damaged one is passed over."""
-    for path in sorted(folder.glob("*.json")):
-        with contextlib.suppress(OSError):
-            content = path.read_bytes()
-            if _digest(content) == path.stem and _suits(entry := json.loads(content), sizes):
-                return entry["source"]
+    """A script that suits these sizes."""
+    for path in sorted(folder.glob("*.script")):
+        if (content := cache.fetch(path)) is not None and _suits(entry := json.loads(content), sizes):
+            return entry["source"]
     return None
 
 
@@ -121,10 +119,6 @@ def _suits(entry: Mapping[str, Any], sizes: list[int]) -> bool:
 
 
 def _store(folder: Path, entry: Mapping[str, Any]) -> None:
+    """Scripts for other sizes share the folder, so each is named by its content."""
     content = json.dumps(entry).encode()
-    with contextlib.suppress(OSError):  # A full cache costs only time.
-        (folder / f"{_digest(content)}.json").write_bytes(content)
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    cache.store(folder / f"{hashlib.sha256(content).hexdigest()[:32]}.script", content)

@@ -47,7 +47,7 @@ def assert_is_right(model):
 def scripts(tmp_path, monkeypatch):
     """Lists the files of an empty cache."""
     monkeypatch.setenv("SPECC_CACHE_DIR", str(tmp_path))
-    return lambda: list(tmp_path.glob("pyro/*/*.json"))
+    return lambda: list(tmp_path.glob("pyro/*/*.script"))
 
 
 @pytest.mark.parametrize("passes", [PLAIN, OPTIMIZING], ids=["plain", "optimizing"])
@@ -79,7 +79,7 @@ def test_a_damaged_script_is_replaced(scripts):
     model = rewrite(schools(), PLAIN)
     PYRO.kernel(model)
     (path,) = scripts()
-    path.write_text(path.read_text().replace("aten.exp", "aten.sin"))
+    path.write_bytes(path.read_bytes().replace(b"aten.exp", b"aten.sin"))
     assert_is_right(model)
 
 
