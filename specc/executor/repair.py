@@ -56,17 +56,17 @@ class Repairs:
             return None
         if best is last:
             self._low_rank = plan.low_rank
-        attempt, found, steps = best, best.diagnostics, best.sample_stats["n_steps"].mean()
+        found, steps = best.diagnostics, best.sample_stats["n_steps"].mean()
         total, ess = plan.chains * plan.draws, min(found.min_ess_bulk or 0, found.min_ess_tail or 0)
         diverges = (found.divergences or 0) > MOST_DIVERGING * total
         is_slow = ess < total / 20 or (found.min_e_bfmi or 1) < LEAST_E_BFMI
         is_cut_short = plan.max_depth < _FULL_DEPTH and steps > 2**plan.max_depth / 2
 
-        repair = Repair(attempt.prepared, replace(plan, max_depth=_FULL_DEPTH, low_rank=self._low_rank))
+        repair = Repair(best.prepared, replace(plan, max_depth=_FULL_DEPTH, low_rank=self._low_rank))
         has_smaller_steps = diverges and self._shorten_steps(repair)
-        is_first = len(self._r_hats) == 1 and bool(attempt.prepared.untuned.model.blocks)
+        is_first = len(self._r_hats) == 1 and bool(best.prepared.untuned.model.blocks)
         if is_slow or is_cut_short or (diverges and (is_first or not has_smaller_steps)):
-            self._reshape(repair, attempt)
+            self._reshape(repair, best)
         if is_cut_short:
             repair.change("longer trajectories")
         if not repair.changes and not diverges:
