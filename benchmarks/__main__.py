@@ -15,6 +15,7 @@ from pathlib import Path
 
 from benchmarks import commands, fits
 from benchmarks.bench import RESULTS, Bench, OutOfTime, machine
+from benchmarks.every_command import every_command
 from benchmarks.processes import ROOT
 from benchmarks.race import VARIANTS
 from benchmarks.report import report
@@ -27,6 +28,7 @@ SECTIONS = {
     "predict": commands.predict,
     "poly": commands.poly,
     "calibration": commands.calibration,
+    "commands": every_command,
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import targets
 from benchmarks.bench import read_results
+from benchmarks.every_command import SIZES
 from benchmarks.standings import Standing, fastest, is_specc, standings
 from benchmarks.targets import LARGE_TITLES, Results, number
 
@@ -53,6 +54,13 @@ def _cases(results: Results, clock: str) -> Iterator[list[object]]:
         yield [name, *cells, "no peer" if alone else results.lead("cases", name, clock) or ""]
 
 
+def _commands(results: Results) -> Iterator[list[str]]:
+    rows = [row for row in results.rows if row["section"] == "commands"]
+    for name in dict.fromkeys(row["workload"].partition(" ")[2] for row in rows):
+        seconds = [results.figure("commands", f"{size} {name}", "whole") for size in SIZES]
+        yield [name, *(number(each) if each else "" for each in seconds)]
+
+
 def _blocks(results: Results) -> Iterator[str]:
     for row in results.of("machine", "machine"):
         versions = ", ".join(f"{name} {version}" for name, version in row["versions"].items())
@@ -68,6 +76,7 @@ def _blocks(results: Results) -> Iterator[str]:
     for clock, title in (("sample", "ESS/s, sampling alone"), ("whole", "ESS/s, whole run")):
         yield table([title, "specc", *FAMILIES.values(), "against the fastest"], _cases(results, clock))
     yield LEGEND
+    yield table(["command, s", *SIZES.values()], _commands(results))
     failures = {(row["workload"], row["program"]): row["error"] for row in results.rows if "error" in row}
     yield "\n".join(f"- {program} failed on {name}: {error}" for (name, program), error in failures.items())
 
