@@ -24,6 +24,7 @@ from specc.ir.nodes import Expr, Param
 from specc.ir.traverse import Rewriter, params_in
 from specc.lower import Lag, Lowered
 from specc.lower.outcomes import uncensored
+from specc.passes.hoist import hoist
 
 # The draws behind an expected value that has no formula.
 REPEATS = 100
@@ -50,7 +51,9 @@ class Realisation(Narrower):
         # No name in a spec holds a backtick.
         self._lags = {f"`lag {place}": lag for place, lag in enumerate(fed)}
         swaps: dict[Expr, Expr] = {lag.node: Param(name, lag.node.dims) for name, lag in self._lags.items()}
-        self.model = lowered.model.map(Rewriter(swaps=swaps)) if fed else lowered.model
+        model = lowered.model.map(Rewriter(swaps=swaps)) if fed else lowered.model
+        # Gathering a design matrix costs as much as one draw.
+        self.model = hoist(model) if count > 1 else model
         self._priors = {prior.name: prior for prior in self.model.priors}
         self._likelihoods = {each.name: each for each in self.model.likelihoods}
         self._imputed = {cells.prior: name for name, cells in lowered.imputed.items()}
