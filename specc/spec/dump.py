@@ -25,7 +25,7 @@ def dump(spec: Mapping[str, Any]) -> str:
             yaml.DocumentEndEvent(),
             yaml.StreamEndEvent(),
         ],
-        Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
+        Dumper=yaml.CSafeDumper,
         allow_unicode=True,
         width=10_000,
     )

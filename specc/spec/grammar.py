@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from importlib.util import cache_from_source
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
@@ -68,7 +69,11 @@ _OTHER_SPELLINGS = {
 
 @cache
 def _parser() -> Lark:
-    return Lark(GRAMMAR, parser="lalr", lexer="basic", keep_all_tokens=True, maybe_placeholders=False)
+    """Lark keeps its tables beside this module's bytecode, and builds them anew if that file fails it."""
+    tables = cache_from_source(__file__).removesuffix(".pyc") + ".lark"
+    return Lark(
+        GRAMMAR, parser="lalr", lexer="basic", keep_all_tokens=True, maybe_placeholders=False, cache=tables
+    )
 
 
 def parse(origin: Origin) -> Tree | Token:

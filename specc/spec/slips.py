@@ -23,7 +23,7 @@ _RESERVED = tuple("`\"'[{@%,*")
 
 
 def parse(text: str) -> Iterator[Any]:
-    return yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    return yaml.parse(text, Loader=yaml.CBaseLoader)
 
 
 def quote(text: str) -> str:
