@@ -52,7 +52,8 @@ def arrow_content(cells: pa.ChunkedArray, decimal: str | None = None) -> Content
 
 def arrow_text(array: pa.Array, decimal: str | None = None) -> Labels:
     encoded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
-    codes = np.where(_nulls(encoded.indices), -1, numpy_values(encoded.indices).astype(np.intp))
+    codes = numpy_values(encoded.indices).astype(np.intp)
+    codes[_nulls(encoded.indices)] = -1
     values = encoded.dictionary.to_pylist()
     if pa.types.is_decimal(array.type):
         values = [str(value).replace(".", decimal or ".") for value in values]

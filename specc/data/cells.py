@@ -59,6 +59,10 @@ class BadCells(Exception):
             message, help, np.flatnonzero(text.spread([cell in chosen for cell in text.distinct], False))
         )
 
+    @classmethod
+    def nested(cls) -> BadCells:
+        return cls("the cells hold lists, not single values", "give each value a column of its own")
+
 
 def tidy(cell: str) -> str:
     """Without stray spaces, and with one spelling for accents."""

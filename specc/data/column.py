@@ -54,6 +54,10 @@ class Cells:
     shortcut: Callable[[], NDArray[np.float64] | None] | None = None  # a quicker way to their numbers
     needs_text: bool = True  # false while it would do to save their numbers
 
+    @cached_property
+    def content(self) -> Content:
+        return self.fetch()
+
 
 @dataclass(frozen=True, eq=False)
 class SourceColumn(Column):
@@ -78,19 +82,19 @@ class SourceColumn(Column):
 
     def text(self) -> Labels:
         self.cells.needs_text = True
-        content = self._chosen(self.cells.fetch())
-        return content if isinstance(content, Labels) else _spell_numbers(content)
+        content = self._chosen(self.cells.content)
+        return content if isinstance(content, Labels) else Labels.of_numbers(content)
 
     def take(self, rows: NDArray[np.intp]) -> Column:
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
     def stored(self) -> tuple[Content, Conventions]:
-        content = self._chosen(self.cells.fetch()) if self.cells.needs_text else self._quickest()
+        content = self._chosen(self.cells.content) if self.cells.needs_text else self._quickest()
         return content, self.conventions
 
     def _quickest(self) -> Content:
         numbers = self.cells.shortcut() if self.cells.shortcut else None
-        return self._chosen(self.cells.fetch() if numbers is None else numbers)
+        return self._chosen(self.cells.content if numbers is None else numbers)
 
     def _chosen(self, content: Content) -> Content:
         if self.rows is None:
@@ -121,10 +125,12 @@ class JoinedColumn(Column):
     def labels(self) -> Labels:
         first, second = self._each(lambda part: part.labels)
         found = zip(second.distinct, positions(second.distinct, first.distinct), strict=True)
-        return self._join(first, second.respell(first.distinct[at] if at >= 0 else own for own, at in found))
+        matched = second.respell(first.distinct[at] if at >= 0 else own for own, at in found)
+        return first.concat(matched).take(self.order)
 
     def text(self) -> Labels:
-        return self._join(*self._each(lambda part: part.text()))
+        first, second = self._each(lambda part: part.text())
+        return first.concat(second).take(self.order)
 
     def take(self, rows: NDArray[np.intp]) -> Column:
         picks = self.order[rows]
@@ -142,13 +148,6 @@ class JoinedColumn(Column):
             return self.labels if "labels" in vars(self) else self.numbers, Conventions.literal()
         except BadCells:
             return self.labels, Conventions.literal()
-
-    def _join(self, first: Labels, second: Labels) -> Labels:
-        codes = np.concatenate(
-            [first.codes, np.where(second.codes < 0, -1, second.codes + len(first.distinct))]
-        )
-        both = first.distinct + second.distinct
-        return Labels(codes, both).respell(both).take(self.order)
 
     def _each(self, read: Callable[[Column], Any]) -> list[Any]:
         results = []
@@ -169,7 +168,8 @@ def column_of(values: Any, conventions: Conventions) -> Column:
     """From `Labels`, an array, or a list of Python values; later changes to `values` do not reach it."""
     if isinstance(values, Labels):
         return lazy_column(len(values), partial(values.take, slice(None)), conventions)
-    if isinstance(values, np.ma.MaskedArray) or not hasattr(values, "__array__"):
+    is_masked = hasattr(values, "compressed")  # naming `np.ma` would import it
+    if is_masked or not hasattr(values, "__array__"):
         copy: Any = values.tolist() if hasattr(values, "tolist") else list(values)
     else:
         copy = np.array(values)
@@ -196,14 +196,14 @@ def spell(value: Any, decimal: str | None = None) -> str:
     if value is None or str(value) in ("<NA>", "NaT"):
         return ""
     if isinstance(value, list | tuple | dict | set | np.ndarray):
-        _refuse("the cells hold lists, not single values", "give each value a column of its own")
+        raise BadCells.nested()
     return spell_moment(value) if isinstance(value, date | time) else str(value)
 
 
 def coded(codes: NDArray[Any], values: Iterable[Any], decimal: str | None = None) -> Labels:
     """Text from a dictionary-encoded column: each row's place among `values`, or -1."""
     spellings = tuple(spell(value, decimal) for value in values)
-    text = Labels(codes.astype(np.intp), spellings)
+    text = Labels(codes.astype(np.intp, copy=False), spellings)
     if "" in spellings or len(set(spellings)) < len(spellings):
         text = text.respell(spellings)
     return text.take(slice(None))
@@ -217,12 +217,6 @@ def _content(values: list[Any] | NDArray[Any], conventions: Conventions) -> Cont
             return coded(values, [False, True])
         values = (values.astype("datetime64[us]") if values.dtype.kind == "M" else values).tolist()
     return Labels.of(spell(value, conventions.decimal) for value in values)
-
-
-def _spell_numbers(numbers: NDArray[Any]) -> Labels:
-    distinct, codes = np.unique(numbers, return_inverse=True)
-    # As Python's floats, those of float32 would show digits that they never had.
-    return coded(codes, distinct if distinct.dtype == np.float32 else distinct.tolist())
 
 
 def _refuse(message: str, help: str) -> NoReturn:

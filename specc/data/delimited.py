@@ -16,7 +16,7 @@ from specc.data.column import Column, lazy_column
 from specc.data.header import HEAD_ROWS, Header, Row, find_header, reach
 from specc.data.labels import Labels
 from specc.data.table import Table
-from specc.errors import DataError, listing
+from specc.errors import DataError, counted, listing
 from specc.spec import TableSpec
 
 LARGE_FILE_BYTES = 2_000_000  # from here on, Arrow's speed repays its import
@@ -97,7 +97,7 @@ def _read(file: _File, spec: TableSpec, conventions: Conventions) -> Table:
     if is_plain and file.path.stat().st_size > LARGE_FILE_BYTES:
         from specc.data.large import read_regular
 
-        read = read_regular(file.path, file.delimiter, header, conventions)
+        read = read_regular(file.path, file.delimiter, header, head, conventions)
     columns, lines = read or _read_rows(file, header, conventions)
     table = Table.of(file.origin, zip(header.names, columns, strict=True), lines, "line")
     return replace(table, messages=header.messages)
@@ -154,7 +154,7 @@ def _unpack(packed: Iterable[str]) -> Labels:
 def _ragged(misfits: list[Row], header: Header, file: _File) -> DataError:
     cells, wanted = len(misfits[0][1]), len(header.names)
     place = f"{file.origin}, line{'s' * (len(misfits) > 1)} {listing(line for line, _ in misfits)}"
-    message = f"a row has {cells} cell{'s' * (cells > 1)}, but the header on line {header.line} has {wanted}"
+    message = f"a row has {counted(cells, 'cell')}, but the header on line {header.line} has {wanted}"
     fix = "fill the row in, or remove it if it is a note"
     if cells > wanted:
         fix = "name every column, and put a cell that holds the delimiter in quotes"

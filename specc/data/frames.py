@@ -60,7 +60,5 @@ def _pandas_content(series: Any, decimal: str | None) -> Content:
     try:
         codes, values = series.factorize()
     except (TypeError, NotImplementedError):
-        raise BadCells(
-            "the cells hold lists, not single values", "give each value a column of its own"
-        ) from None
+        raise BadCells.nested() from None
     return coded(codes, values, decimal)

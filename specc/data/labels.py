@@ -39,6 +39,14 @@ class Labels:
         codes = [seen.setdefault(cell, len(seen) - 1) for cell in cells]
         return cls(np.array(codes, dtype=np.intp), tuple(seen)[1:])
 
+    @classmethod
+    def of_numbers(cls, numbers: NDArray[Any]) -> Labels:
+        """From one stored number a row; NaN is missing."""
+        distinct, codes = np.unique(numbers.ravel(), return_inverse=True)
+        # As Python's floats, those of float32 would show digits that they never had.
+        spellings = tuple(map(spell_number, distinct if distinct.dtype == np.float32 else distinct.tolist()))
+        return cls(codes, spellings).respell(spellings).take(slice(None))
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -54,6 +62,16 @@ class Labels:
         recode = np.full(len(first), -1, dtype=np.intp)
         recode[held] = np.arange(len(held))
         return Labels(recode[codes], tuple(self.distinct[code] for code in held.tolist()))
+
+    def at(self, places: NDArray[np.intp]) -> Labels:
+        """As `take`, in row-major order, with no label where a place is -1."""
+        return Labels(np.append(self.codes, -1), self.distinct).take(places.ravel())
+
+    def concat(self, other: Labels) -> Labels:
+        """These rows, then those of `other`."""
+        later = np.where(other.codes < 0, -1, other.codes + len(self.distinct))
+        both = self.distinct + other.distinct
+        return Labels(np.concatenate([self.codes, later]), both).respell(both)
 
     def respell(self, spellings: Iterable[str]) -> Labels:
         """With a new spelling for each distinct label: equal ones merge, and an empty one is missing."""

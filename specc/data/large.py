@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,13 +13,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from specc.data.arrow import arrow_content, arrow_strings, arrow_text, numpy_values
-from specc.data.cells import NOT_A_NUMBER, BadCells, Conventions, decimal_mark
+from specc.data.arrow import arrow_content, arrow_strings, numpy_values
+from specc.data.cells import NOT_A_NUMBER, BadCells, Conventions, decimal_mark, tidy
 from specc.data.column import Cells, Column, Content, SourceColumn
-from specc.data.header import Header
+from specc.data.header import Header, Row
+from specc.data.labels import Labels
 
 _BLOCK_BYTES = 2**20
-_SAMPLE_ROWS = 200
+_CODED = pa.dictionary(pa.int32(), pa.string())
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,9 @@ class _File:
     header: Header
     stamp: tuple[int, int]
 
-    def batches(self, places: range) -> Iterator[pa.RecordBatch]:
+    def batches(self, types: Mapping[int, pa.DataType]) -> Iterator[pa.RecordBatch]:
         names = [str(place) for place in range(self.header.cells)]
-        wanted = {str(place): pa.string() for place in places}
+        wanted = {str(place): kind for place, kind in types.items()}
         with pa.OSFile(str(self.path)) as stream:
             yield from csv.open_csv(
                 stream,
@@ -44,12 +45,15 @@ class _File:
         """The text of a column of which only the numbers were kept."""
         if not self.path.is_file() or _stamp(self.path) != self.stamp:
             raise BadCells("the file has changed since it was read", "run the command again")
-        return arrow_content(pa.chunked_array([batch[0] for batch in self.batches(range(place, place + 1))]))
+        return arrow_content(pa.chunked_array([batch[0] for batch in self.batches({place: pa.string()})]))
 
 
 @dataclass
 class _Gathered:
-    """One column, batch by batch. Of measurements only the numbers are kept, as their text is far larger."""
+    """One column, batch by batch. Of measurements only the numbers are kept, as their text is far larger.
+
+    Other cells tend to repeat, so Arrow codes them as it parses, and only the distinct ones are cast.
+    """
 
     mark: str | None
     is_measurement: bool
@@ -58,14 +62,18 @@ class _Gathered:
     values: NDArray[np.float64] | None = None  # a measurement's, unless some cell is not a plain number
 
     @classmethod
-    def like(cls, first: pa.Array, size: int, conventions: Conventions) -> _Gathered:
-        sample = arrow_text(first[:_SAMPLE_ROWS])
+    def like(cls, first: Iterable[str], size: int, conventions: Conventions) -> _Gathered:
+        sample = Labels.of(map(tidy, first))
         mark = decimal_mark(sample, conventions)
         is_measurement = mark is not None and any(mark in cell[:-1] for cell in sample.distinct)
         if not is_measurement and conventions.semicolons:
             mark = conventions.decimal
         missing = arrow_strings(NOT_A_NUMBER + (conventions.na or ()))
         return cls(mark, is_measurement, missing, values=np.empty(size) if is_measurement else None)
+
+    @property
+    def type(self) -> pa.DataType:
+        return pa.string() if self.is_measurement else _CODED
 
     def add(self, cells: pa.Array, start: int) -> None:
         if not self.is_measurement:
@@ -93,29 +101,38 @@ class _Gathered:
             return None
 
     def numbers(self) -> NDArray[np.float64] | None:
-        return self.values if self.is_measurement else self.cast(pa.concat_arrays(self.text))
+        if self.is_measurement:
+            return self.values
+        batches = []
+        for cells in self.text:
+            if (distinct := self.cast(cells.dictionary)) is None:
+                return None
+            batches.append(distinct[numpy_values(cells.indices)])
+        return np.concatenate(batches)
 
 
 def read_regular(
-    path: Path, delimiter: str, header: Header, conventions: Conventions
+    path: Path, delimiter: str, header: Header, head: Sequence[Row], conventions: Conventions
 ) -> tuple[list[Column], NDArray[np.intp]] | None:
     """The columns and the rows' lines; None for a file with ragged rows or with line breaks in cells."""
     file = _File(path, delimiter, header, _stamp(path))
     size = _count_lines(path) - header.line
-    gathered: list[_Gathered] = []
-    filled, start = np.zeros(max(size, 0), dtype=bool), 0
+    first = [cells for line, cells in head if line > header.line]
+    if size <= 0 or not first or any(len(cells) != header.cells for cells in first):
+        return None
+    gathered = [_Gathered.like(cells, size, conventions) for cells in zip(*first, strict=True)]
+    filled, start = np.zeros(size, dtype=bool), 0
     try:
-        for batch in file.batches(range(header.cells)):
+        for batch in file.batches({place: column.type for place, column in enumerate(gathered)}):
             if start + len(batch) > size:
                 return None
-            gathered = gathered or [_Gathered.like(cells, size, conventions) for cells in batch.columns]
             for column, cells in zip(gathered, batch.columns, strict=True):
                 column.add(cells, start)
             filled[start : start + len(batch)] = _filled(batch)
             start += len(batch)
     except pa.ArrowInvalid:
         return None
-    if start != size or not size:
+    if start != size:
         return None
     rows = np.flatnonzero(filled)
     columns: list[Column] = []
@@ -133,7 +150,11 @@ def read_regular(
 def _filled(batch: pa.RecordBatch) -> NDArray[np.bool_]:
     filled = np.zeros(batch.num_rows, dtype=bool)
     for cells in batch.columns:
-        filled |= numpy_values(pc.binary_length(pc.utf8_trim_whitespace(cells))) > 0
+        is_coded = cells.type == _CODED
+        lengths = numpy_values(
+            pc.binary_length(pc.utf8_trim_whitespace(cells.dictionary if is_coded else cells))
+        )
+        filled |= (lengths > 0)[numpy_values(cells.indices) if is_coded else slice(None)]
         if filled.all():
             break
     return filled
@@ -143,10 +164,8 @@ def _count_lines(path: Path) -> int:
     count, last = 0, b"\n"
     with path.open("rb") as file:
         while block := file.read(_BLOCK_BYTES):
-            count, last = (
-                count + int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))),
-                block[-1:],
-            )
+            count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            last = block[-1:]
     return count + (last != b"\n")
 
 

@@ -26,14 +26,12 @@ def save_table(table: Table, path: str | os.PathLike[str], columns: Iterable[str
 
     from specc.data.arrow import to_arrow
 
-    chosen = {name: table.column(name) for name in (table.names if columns is None else columns)}
+    chosen = set(table.names if columns is None else columns)
     names = [name for name in table.names if name in chosen]
     arrays, conventions = [to_arrow(table.row_numbers), to_arrow(table.lines)], []
     for name in names:
-        try:
-            content, rules = chosen[name].stored()
-        except BadCells as bad:
-            raise DataError(bad.message, table.place(name, bad.rows), bad.help) from None
+        with table.reading(name) as column:
+            content, rules = column.stored()
         arrays.append(to_arrow(content))
         conventions.append(asdict(rules))
     about = {"origin": table.origin, "unit": table.unit, "messages": table.messages, "columns": conventions}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -72,17 +73,13 @@ class Table:
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A column as float64, NaN where missing; do not write to it. Any other text is a `DataError`."""
-        try:
-            return self.column(name).numbers
-        except BadCells as bad:
-            raise DataError(bad.message, self.place(name, bad.rows), bad.help) from None
+        with self.reading(name) as column:
+            return column.numbers
 
     def labels(self, name: str) -> Labels:
         """A column as labels. An unsettled `NA`, or labels that differ only by case, are a `DataError`."""
-        try:
-            return self.column(name).labels
-        except BadCells as bad:
-            raise DataError(bad.message, self.place(name, bad.rows), bad.help) from None
+        with self.reading(name) as column:
+            return column.labels
 
     def holds_numbers(self, name: str) -> bool:
         """Whether `numbers` would succeed: for uses, such as `a == b`, that suit numbers and labels alike."""
@@ -90,6 +87,15 @@ class Table:
             return self.column(name).numbers is not None
         except BadCells:
             return False
+
+    def empty(self, name: str) -> NDArray[np.bool_]:
+        """Where a column has no value, whether it holds numbers or labels. Its cells are not checked."""
+        if self.holds_numbers(name):
+            return np.isnan(self.numbers(name))
+        try:
+            return self.column(name).labels.codes < 0
+        except BadCells:
+            return self.text(name) == ""
 
     def text(self, name: str) -> NDArray[np.object_]:
         """A column's cells as strings, unchecked, for writing them out again."""
@@ -103,6 +109,14 @@ class Table:
             help = did_you_mean(name, self.names) or f"it has {quoted(self.names)}"
             raise DataError(f"there is no column `{name}`", self.origin, help)
         return self.columns[name]
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Column]:
+        """The column; cells that cannot be read inside the block are a `DataError` at their lines."""
+        try:
+            yield self.column(name)
+        except BadCells as bad:
+            raise DataError(bad.message, self.place(name, bad.rows), bad.help) from None
 
     def place(self, column: str | None = None, rows: ArrayLike | None = None) -> str:
         """Words for an error's place: "people.csv, column `x`, lines 4 and 9"."""

@@ -9,9 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from specc.data import Labels, label_numbers
-from specc.data.labels import spell_number
 from specc.ir import build
-from specc.ir.dims import Dim, Dims
+from specc.ir.dims import Dim, Dims, align, shape_of, size_of
 from specc.ir.nodes import Data, Expr
 
 
@@ -37,7 +36,12 @@ class Cells:
 
     @property
     def codes(self) -> np.ndarray:
-        return self.labels.codes.reshape([dim.size for dim in self.dims])
+        return self.labels.codes.reshape(shape_of(self.dims))
+
+    def places(self, dims: Dims) -> np.ndarray:
+        """For each element over `dims`, the position of its cell among `labels`."""
+        own = np.arange(size_of(self.dims)).reshape(shape_of(self.dims))
+        return np.broadcast_to(align(own, self.dims, dims), shape_of(dims))
 
 
 Value = Expr | Cells
@@ -47,23 +51,12 @@ def is_text(value: Value) -> bool:
     return isinstance(value, Cells) and not value.holds_numbers()
 
 
-def labels_of_numbers(values: np.ndarray) -> Labels:
-    distinct, codes = np.unique(values.ravel(), return_inverse=True)
-    return Labels(codes, tuple(map(str, distinct))).respell(map(spell_number, distinct.tolist()))
-
-
-def labels_at(labels: Labels, places: np.ndarray) -> Labels:
-    """The labels at `places`, and none where a place is -1."""
-    codes = np.append(labels.codes, -1)[places.ravel()]
-    return Labels(codes, labels.distinct).take(slice(None))
-
-
 def text_cells(label: str) -> Cells:
     return Cells(label, (), lambda: Labels.of([label]))
 
 
 def number_cells(data: Data) -> Cells:
-    return Cells(data.name, data.dims, lambda: labels_of_numbers(data.values), lambda: data, lambda: True)
+    return Cells(data.name, data.dims, lambda: Labels.of_numbers(data.values), lambda: data, lambda: True)
 
 
 def dim_cells(dim: Dim) -> Cells:

@@ -10,10 +10,10 @@ from specc.data import Labels, positions
 from specc.errors import DataError, SpecError, did_you_mean, quoted
 from specc.evaluate.expressions import constant
 from specc.ir import build
-from specc.ir.dims import Dims, align, shape_of, union
+from specc.ir.dims import Dims, union
 from specc.ir.nodes import Data, Expr
 from specc.lower import matrices, outcomes
-from specc.lower.cells import Cells, Value, labels_at
+from specc.lower.cells import Cells, Value
 from specc.lower.checks import Target, check_dims
 from specc.lower.context import Context
 from specc.lower.coords import column_cells
@@ -93,14 +93,11 @@ def _formula(site: Site, entry: FormulaColumn) -> Value:
     if isinstance(value, Expr):
         return build.spread(value, dims)
     cells = value
-    places = np.arange(np.prod(shape_of(cells.dims), dtype=int)).reshape(shape_of(cells.dims))
     return replace(
         cells,
         name=entry.name,
         dims=dims,
-        read_labels=lambda: labels_at(
-            cells.labels, np.broadcast_to(align(places, cells.dims, dims), shape_of(dims))
-        ),
+        read_labels=lambda: cells.labels.at(cells.places(dims)),
         read_numbers=cells.read_numbers and (lambda: _computed(context, entry.name, cells.numbers, dims)),
     )
 
@@ -121,7 +118,7 @@ def _mapped(site: Site, entry: MappedColumn) -> Value:
         spellings = Labels.of(
             value.value if isinstance(value, syntax.Text) else value.text for value in values
         )
-        return Cells(entry.name, source.dims, lambda: labels_at(spellings, places))
+        return Cells(entry.name, source.dims, lambda: spellings.at(places))
     numbers = context.problems.each(lambda value: _map_value(site, value), values)
     return from_labels(context, entry.name, source.dims, np.append(numbers, np.nan)[places], [source])
 

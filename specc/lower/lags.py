@@ -16,7 +16,7 @@ from specc.ir.nodes import Data, Dot, Expr, Named, Spread, Take
 from specc.ir.rows import is_rowwise
 from specc.ir.traverse import walk
 from specc.lower.arguments import Bound
-from specc.lower.cells import Cells, Value, labels_at
+from specc.lower.cells import Cells, Value
 from specc.lower.context import Context
 from specc.lower.flaws import Flaw
 from specc.lower.limits import check_size
@@ -74,7 +74,7 @@ def lag(site: Site, node: syntax.Call, written: Bound) -> Value:
             context.messages.append(
                 f"as a label, {shown(node.text)} is read from the table, never from draws"
             )
-        return labels_at((source if wide is site else wide.cells(written["x"])).labels, earlier)
+        return (source if wide is site else wide.cells(written["x"])).labels.at(earlier)
 
     name = f"lag_{source.name}"
     return Cells(name, dims, labels, source.read_numbers and numbers, source.holds_numbers, excused=True)

@@ -13,9 +13,9 @@ from specc.data import Labels, positions
 from specc.errors import SpeccError, SpecError, counted, did_you_mean, listing, quoted
 from specc.evaluate.expressions import constant
 from specc.ir import build
-from specc.ir.dims import Dim, shape_of, size_of, union, without
+from specc.ir.dims import Dim, shape_of, union, without
 from specc.ir.nodes import Data, Expr, Number
-from specc.lower.cells import Cells, Value, labels_at
+from specc.lower.cells import Cells, Value
 from specc.lower.context import Context
 from specc.lower.limits import check_size
 from specc.lower.operators import mark_empty
@@ -56,13 +56,11 @@ def gather(source: Value, where: Mapping[Dim, Located], node: syntax.Node) -> Va
 
     if isinstance(source, Expr):
         return taken(source)
-    places = taken(
-        build.data("place", source.dims, np.arange(size_of(source.dims)).reshape(shape_of(source.dims)))
-    )
+    places = taken(build.data("place", source.dims, source.places(source.dims)))
     return Cells(
         source.name,
         places.dims,
-        lambda: labels_at(source.labels, np.nan_to_num(constant(places), nan=-1).astype(np.intp)),
+        lambda: source.labels.at(np.nan_to_num(constant(places), nan=-1).astype(np.intp)),
         source.read_numbers and (lambda: taken(source.numbers)),
         source.holds_numbers,
     )
@@ -157,7 +155,7 @@ def per(site: Site, node: syntax.Call, written: Mapping[str, syntax.Node]) -> Va
 
     def labels() -> Labels:
         codes = np.where(source.codes < 0, np.nan, source.codes)[:, None]
-        return labels_at(source.labels, first(codes, lambda row: source.labels.distinct[int(row[0])]))
+        return source.labels.at(first(codes, lambda row: source.labels.distinct[int(row[0])]))
 
     return Cells(source.name, (dim,), labels, source.read_numbers and numbers, source.holds_numbers)
 

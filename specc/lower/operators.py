@@ -248,8 +248,6 @@ def choose(site: Site, node: syntax.Call, written: Sequence[syntax.Node]) -> Val
     dims = union([condition.dims, yes.dims, no.dims])
     check_size(dims, shown(node.text), node.span)
     holds = site.context.compute("condition", condition, dims).values
-    shifted = np.where(no.codes < 0, -1, no.codes + len(yes.labels.distinct))
-    codes = np.where(holds != 0, align(yes.codes, yes.dims, dims), align(shifted, no.dims, dims))
-    both = replace(yes.labels, codes=np.where(np.isnan(holds), -1, codes).ravel())
-    labels = both.respell(yes.labels.distinct + no.labels.distinct).take(slice(None))
+    places = np.where(holds != 0, yes.places(dims), no.places(dims) + len(yes.labels))
+    labels = yes.labels.concat(no.labels).at(np.where(np.isnan(holds), -1, places))
     return Cells(node.text, dims, lambda: labels)

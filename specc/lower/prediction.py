@@ -13,7 +13,7 @@ from specc.lower.names import FILE, Key, Names
 from specc.lower.operators import as_dates
 from specc.lower.problems import Problems, unknown
 from specc.lower.result import Lowered, Predicting
-from specc.lower.sheets import Sheet, empty_cells, key_labels
+from specc.lower.sheets import Sheet, key_labels
 from specc.spec import MatrixColumn, TableSpec
 
 
@@ -103,7 +103,7 @@ def _updated(
     lines[matches[matches >= 0]] = new.lines[matches >= 0]
     for name in new.names:
         if spec.key is None or name != spec.key.name:
-            given, chosen = np.flatnonzero((matches >= 0) & ~empty_cells(new, name)), rows.copy()
+            given, chosen = np.flatnonzero((matches >= 0) & ~new.empty(name)), rows.copy()
             chosen[matches[given]] = offset + given
             columns[name] = both.columns[name].take(chosen)
     return replace(merged, columns=columns, lines=lines)

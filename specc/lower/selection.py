@@ -14,7 +14,7 @@ from specc.lower.names import Key, Names
 from specc.lower.plan import Plan
 from specc.lower.problems import Problems, shown
 from specc.lower.result import Frozen
-from specc.lower.sheets import Sheet, rows_with_empty_cells
+from specc.lower.sheets import Sheet
 from specc.lower.site import Site
 from specc.spec import Spec
 
@@ -61,7 +61,7 @@ def drop_missing(sheet: Sheet, plan: Plan, fitted: int, messages: list[str]) -> 
     if sheet.spec.missing != "drop":
         return sheet
     used = [each for each in sheet.table.names if Key("column", each, name) in plan.predictors]
-    empty = rows_with_empty_cells(sheet.table, [each for each in used if each not in sheet.absent])
+    empty = {each: sheet.table.empty(each) for each in used if each not in sheet.absent}
     dropped = reduce(np.logical_or, empty.values(), np.zeros(sheet.table.size, dtype=bool)).copy()
     dropped[:fitted] = False
     if not dropped.any():
@@ -72,4 +72,4 @@ def drop_missing(sheet: Sheet, plan: Plan, fitted: int, messages: list[str]) -> 
             f"every row has an empty cell in {columns}", sheet.table.origin, "leave out that predictor"
         )
     messages.append(f"dropped {counted(int(dropped.sum()), 'row')} of `{name}` for empty cells in {columns}")
-    return sheet.keeping(sheet.kept[~dropped])
+    return replace(sheet, kept=sheet.kept[~dropped])

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -63,9 +62,6 @@ class Sheet:
         mask[self.rows.asked] = True
         return mask
 
-    def keeping(self, rows: np.ndarray) -> Sheet:
-        return replace(self, kept=rows)
-
 
 def key_labels(table: Table, key: str) -> np.ndarray:
     labels = table.labels(key)
@@ -79,14 +75,3 @@ def key_labels(table: Table, key: str) -> np.ndarray:
         help = "a key tells the rows apart; a column of groups needs no `key`"
         raise DataError(message, table.place(key, labels.codes == twice), help)
     return label_array(labels.cells())
-
-
-def empty_cells(table: Table, name: str) -> np.ndarray:
-    if table.holds_numbers(name):
-        return np.isnan(table.numbers(name))
-    return table.text(name) == ""
-
-
-def rows_with_empty_cells(table: Table, names: Iterable[str]) -> dict[str, np.ndarray]:
-    """For each of those columns that has any, the mask of its empty cells."""
-    return {name: empty for name in names if (empty := empty_cells(table, name)).any()}

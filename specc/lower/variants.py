@@ -11,7 +11,6 @@ import numpy as np
 from specc.data import Labels, Table
 from specc.errors import SpecError
 from specc.ir.model import Likelihood
-from specc.lower.cells import labels_at
 from specc.lower.names import simulated_name
 from specc.lower.result import Lowered
 
@@ -74,7 +73,7 @@ def _cells(likelihood: Likelihood, values: np.ndarray) -> np.ndarray | Labels:
     if likelihood.categories is None:
         return values
     labels = Labels.of(map(str, likelihood.categories.labels))
-    return labels_at(labels, np.nan_to_num(values, nan=-1).astype(np.intp))
+    return labels.at(np.nan_to_num(values, nan=-1).astype(np.intp))
 
 
 def _table(lowered: Lowered, likelihood: Likelihood) -> str:

@@ -53,3 +53,14 @@ def test_union_of_columns():
 def test_taking_rows_keeps_only_their_labels():
     taken = Labels.of(["a", "b", "", "c"]).take(np.array([3, 2, 0, 3]))
     assert (taken.distinct, taken.codes.tolist()) == (("c", "a"), [0, -1, 1, 0])
+
+
+def test_joining_and_picking_rows():
+    joined = Labels.of(["a", "", "b"]).concat(Labels.of(["c", "a"]))
+    assert (joined.distinct, joined.codes.tolist()) == (("a", "b", "c"), [0, -1, 1, 2, 0])
+    assert joined.at(np.array([[3, -1], [1, 4]])).cells().tolist() == ["c", "", "", "a"]
+
+
+def test_stored_numbers_as_labels():
+    labels = Labels.of_numbers(np.array([3.0, np.nan, 0.1, 3.0], dtype=np.float32))
+    assert (labels.distinct, labels.codes.tolist()) == (("3", "0.1"), [0, -1, 1, 0])

@@ -211,3 +211,12 @@ def test_the_example_in_the_reference_lowers():
     page = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")
     result = load(parse_spec(page.split("```yaml\n")[1].split("```")[0]))
     assert result.order == ("intercept", "b", "spread", "u", "sigma", "mu")
+
+
+@pytest.mark.parametrize("empty", ["", "NA"])
+def test_drop_removes_a_row_whose_label_is_listed_under_na(empty):
+    table = f"{{na: [NA], missing: drop, values: {{g: [a, b, '{empty}'], x: [1, 3, 50], y: [1, 2, 3]}}}}"
+    model = "priors:\n  u[g]: Normal(0, 1)\nlikelihoods:\n  y: Normal(u[g] + center(x), 1)"
+    result = load(parse_spec(f"data: {{t: {table}}}\n{model}"))
+    assert result.messages == ("dropped 1 row of `t` for empty cells in `g`",)
+    assert argument(result, "mu", u=[0, 0]).tolist() == [-1, 1]
