@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _WIDEST = 80
 
@@ -93,10 +97,63 @@ class DataError(SpeccError):
     """A table or a run folder is wrong."""
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str | None:
+class Skipped(Exception):
+    """Work that cannot go on because of a mistake that is already on record."""
+
+
+class Problems:
+    """The mistakes found so far. Work goes on after each, so that independent ones are reported together."""
+
+    def __init__(self, problems: Iterable[Problem] = ()) -> None:
+        self.problems = list(problems)
+        self._in_data = 0
+
+    def add(self, error: SpeccError) -> None:
+        self.problems += error.problems
+        self._in_data += len(error.problems) * isinstance(error, DataError)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.problems) >= MOST_PROBLEMS
+
+    @contextmanager
+    def collect(self) -> Iterator[None]:
+        """Records a mistake made inside the block, and carries on after it."""
+        try:
+            yield
+        except SpeccError as error:
+            self.add(error)
+        except Skipped:
+            pass
+
+    def attempt(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """The results of `work` on those items on which it does not fail."""
+        results = []
+        for item in items:
+            if self.is_full:
+                break
+            with self.collect():
+                results.append(work(item))
+        return results
+
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """A result for every item; or `Skipped`, once all have been tried."""
+        todo = list(items)
+        if len(results := self.attempt(work, todo)) < len(todo):
+            raise Skipped
+        return results
+
+    def stop(self) -> None:
+        """Raises all that is on record: those in the spec by line, then those in tables."""
+        if self.problems:
+            kind = DataError if self._in_data == len(self.problems) else SpecError
+            raise kind.of(sorted(self.problems, key=_position)[:MOST_PROBLEMS])
+
+
+def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     """A help line that names the closest of `known`, if any is close."""
     spellings = {candidate.casefold(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.casefold(), spellings, n=1)
+    close = difflib.get_close_matches(name.casefold(), spellings, n=1, cutoff=likeness)
     return f"did you mean `{spellings[close[0]]}`?" if close else None
 
 
@@ -115,6 +172,15 @@ def quoted(names: Iterable[object], most: int = 6) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def shorten(text: str, most: int = 60) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def _position(problem: Problem) -> tuple[int, ...]:
+    return (0, problem.place.line, problem.place.column) if isinstance(problem.place, Span) else (1,)
 
 
 def _width(text: str) -> int:

@@ -13,8 +13,8 @@ from specc.evaluate.expressions import constant
 from specc.ir.build import include
 from specc.ir.dims import Dim
 from specc.ir.model import Likelihood
+from specc.ir.wrappers import families
 from specc.lower import Lowered
-from specc.lower.outcomes import families
 
 _SAME_ROWS = "fit them to the same rows: `where` leaves rows out, and so do empty cells and `lag`"
 _SAME_OUTCOME = (

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 
 from specc.data.dates import iso_readings
 from specc.data.labels import TRUTHS, Labels, label_numbers
-from specc.errors import listing
-from specc.spec.document import shorten
+from specc.errors import listing, shorten
 
 NOT_A_NUMBER = ("", "NA", "NaN", "N/A", "#N/A", "#NA", "<NA>", "NULL", "None", "NaT", ".")
 _LIKE_NA = {word.lower() for word in NOT_A_NUMBER} - {"none"}

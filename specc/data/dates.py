@@ -6,9 +6,12 @@ import re
 from collections.abc import Sequence
 from datetime import date, datetime, time
 
+import numpy as np
+
 # A month's name, or a year of four digits, tells a date from a code such as 1.2.10.
 _NUMERIC = re.compile(r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)")
 _NAMED = re.compile(r"(?:\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d\d?,? )\d{4}")
+_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ][\d:.]+)?)?")
 _MIDNIGHT = re.compile(r"[T ]0?0:00(?::00(?:\.0+)?)?$")
 _FORMATS = {
     None: ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
@@ -37,6 +40,14 @@ def iso_readings(labels: Sequence[str], order: str | None) -> list[list[str]]:
         if all(reading) and reading not in readings:
             readings.append(reading)
     return readings
+
+
+def as_dates(labels: Sequence[str]) -> np.ndarray | None:
+    """The labels' values, if all of them are ISO dates."""
+    try:
+        return np.array(labels, dtype="datetime64") if all(map(_ISO.fullmatch, labels)) else None
+    except ValueError:
+        return None
 
 
 def _fields(label: str) -> str:

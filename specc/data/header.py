@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from specc.data.cells import tidy
 from specc.data.labels import label_numbers
-from specc.errors import DataError
-from specc.spec.document import shorten
+from specc.errors import DataError, shorten
 
 HEAD_ROWS = 60
 

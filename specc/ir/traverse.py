@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import fields
+from typing import TypeVar
 
 from specc.ir.nodes import Data, Expr, Param
+
+Vertex = TypeVar("Vertex", bound=Hashable)
 
 
 def walk(roots: Iterable[Expr], enter: Callable[[Expr], bool] = lambda node: True) -> Iterator[Expr]:
@@ -21,6 +24,27 @@ def walk(roots: Iterable[Expr], enter: Callable[[Expr], bool] = lambda node: Tru
             stack.append((node, True))
             if enter(node):
                 stack.extend((child, False) for child in reversed(node.children))
+
+
+def in_order(
+    roots: Iterable[Vertex], needs: Callable[[Vertex], Iterable[Vertex]]
+) -> tuple[list[Vertex], list[list[Vertex]]]:
+    """All that `roots` need, each after its own needs, and the cycles that were met. It does not recurse."""
+    done: dict[Vertex, None] = {}
+    cycles = []
+    for root in roots:
+        path = {} if root in done else {root: iter(needs(root))}
+        while path:
+            last = next(reversed(path))
+            needed = next(path[last], None)
+            if needed is None:
+                del path[last]
+                done[last] = None
+            elif needed in path:
+                cycles.append([*list(path)[list(path).index(needed) :], needed])
+            elif needed not in done:
+                path[needed] = iter(needs(needed))
+    return list(done), cycles
 
 
 def params_in(*roots: Expr) -> set[str]:

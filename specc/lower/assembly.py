@@ -10,11 +10,10 @@ from specc.errors import SpecError, counted
 from specc.ir.dims import Dim, shape_of
 from specc.ir.model import Likelihood, Model, Prior
 from specc.ir.nodes import Expr
-from specc.ir.traverse import params_in, walk
+from specc.ir.traverse import in_order, params_in, walk
 from specc.lower import outcomes
 from specc.lower.context import Context
-from specc.lower.plan import in_order
-from specc.lower.result import Fitted, Frozen, Lowered
+from specc.lower.result import FittedBlock, Frozen, Lowered
 
 
 def assemble(context: Context) -> Lowered:
@@ -99,8 +98,7 @@ def _dependency_order(priors: list[Prior]) -> tuple[Prior, ...]:
     places = {prior.name: place for place, prior in enumerate(priors)}
 
     def needs(prior: Prior) -> list[Prior]:
-        names = params_in(*prior.dist.expressions()) - {prior.name}
-        return [priors[place] for place in sorted(places[name] for name in names)]
+        return [priors[place] for place in sorted(places[name] for name in prior.parents)]
 
     order, cycles = in_order(priors, needs)
     for cycle in cycles:
@@ -127,13 +125,14 @@ def _used(context: Context, name: str) -> tuple[str, ...]:
     return tuple(column for column in sheet.source.names if column in wanted) or sheet.source.names[:1]
 
 
-def _fitted(context: Context) -> dict[str, Fitted]:
+def _fitted(context: Context) -> dict[str, FittedBlock]:
     if context.predicting is None:
         return {}
     before = {
-        prior.name: Fitted(prior.name, shape_of(prior.dims)) for prior in context.predicting.fit.model.priors
+        prior.name: FittedBlock(prior.name, shape_of(prior.dims))
+        for prior in context.predicting.fit.model.priors
     }
     return {
-        name: context.fitted.get(name) or before.get(name) or Fitted(None, (0,) * len(prior.dims))
+        name: context.fitted.get(name) or before.get(name) or FittedBlock(None, (0,) * len(prior.dims))
         for name, prior in context.priors.items()
     }

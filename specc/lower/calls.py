@@ -13,8 +13,8 @@ from specc.ir import build
 from specc.lower import lags, lookups, operators, reductions
 from specc.lower.arguments import Bound, Form, bind, form
 from specc.lower.cells import Value
-from specc.lower.problems import unknown
 from specc.lower.terms import EXPANDED, KERNELS
+from specc.lower.wording import unknown
 from specc.spec import syntax
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def call(site: Site, node: syntax.Call) -> Value:
         return reductions.over_dim(site, node, bind(node, form("x", "dim?")))
     written = list(bind(node, _OPERANDS[function.arity]).values())
     if name == "where":
-        return operators.choose(site, node, written)
+        return operators.where(site, node, written)
     return operators.elementwise(site, name, site.numbers(written), node, written)
 
 

@@ -20,8 +20,8 @@ from specc.ir.model import Dist
 from specc.ir.nodes import Data, Expr, Param, Take
 from specc.lower.context import Context
 from specc.lower.flaws import Marks, within
-from specc.lower.problems import dim_names, shown
 from specc.lower.site import Site
+from specc.lower.wording import dim_names, shown
 from specc.spec import syntax
 
 

@@ -17,11 +17,11 @@ from specc.lower.cells import Cells, Value
 from specc.lower.checks import Target, check_dims
 from specc.lower.context import Context
 from specc.lower.coords import column_cells
+from specc.lower.empties import from_labels, mark_empty
 from specc.lower.flaws import Flaw
 from specc.lower.lags import holds_lagged_outcome
 from specc.lower.limits import check_size
 from specc.lower.names import BUILT_IN, FILE, Key, simulated_name
-from specc.lower.operators import from_labels, mark_empty
 from specc.lower.site import Site
 from specc.spec import FormulaColumn, MappedColumn, syntax
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from specc.errors import DataError, Span, SpeccError, SpecError, quoted
+from specc.errors import DataError, Problems, Skipped, Span, SpeccError, SpecError, quoted
 from specc.evaluate.expressions import constant
 from specc.ir.dims import Dim, Dims, align, shape_of
 from specc.ir.model import Likelihood, Prior
@@ -16,8 +16,7 @@ from specc.lower.cells import Value
 from specc.lower.flaws import Flaws, any_along
 from specc.lower.names import Key, Names
 from specc.lower.plan import Plan
-from specc.lower.problems import Problems, Skipped
-from specc.lower.result import Fitted, Frozen, Imputed, Lag, Predicting
+from specc.lower.result import FittedBlock, Frozen, Imputed, Lag, Predicting
 from specc.lower.sheets import Sheet
 
 
@@ -57,13 +56,11 @@ class Context:
     owners: dict[str, Key] = field(default_factory=dict)  # the entry behind each prior
     named: dict[str, Named] = field(default_factory=dict)
     outcomes: dict[Key, Outcome] = field(default_factory=dict)  # by column
-    unimputed: dict[Key, Likelihood] = field(
-        default_factory=dict
-    )  # by column: the source of its cells' prior
+    unimputed: dict[Key, Likelihood] = field(default_factory=dict)  # by column, for its cells' prior
     imputed: dict[str, Imputed] = field(default_factory=dict)
     lags: dict[Expr, Lag] = field(default_factory=dict)
     fitted_sizes: dict[Dim, int] = field(default_factory=dict)  # of dims that prediction has lengthened
-    fitted: dict[str, Fitted] = field(default_factory=dict)  # where it is not the prior of the same name
+    fitted: dict[str, FittedBlock] = field(default_factory=dict)  # where it is not the prior of the same name
     dim_sources: dict[Dim, list[str]] = field(default_factory=dict)  # the columns that define a dim
     made: dict[Key, Value | Dim | Likelihood | None] = field(default_factory=dict)
     pending: set[Key] = field(default_factory=set)

@@ -15,8 +15,8 @@ from specc.lower.arguments import bind, form
 from specc.lower.cells import Cells
 from specc.lower.context import Context
 from specc.lower.names import Key
-from specc.lower.problems import shown
 from specc.lower.site import Site
+from specc.lower.wording import shown
 from specc.spec import syntax
 
 

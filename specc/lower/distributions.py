@@ -15,13 +15,13 @@ from specc.ir import build
 from specc.ir.dims import Dim, without
 from specc.ir.model import Dist
 from specc.ir.nodes import Data, Expr, Number
-from specc.lower import limits, structures
+from specc.lower import areas, categories, limits, series
 from specc.lower.arguments import Bound, bind_any
 from specc.lower.checks import Target, check_dims
 from specc.lower.operators import truth
-from specc.lower.problems import dim_names, shown, unknown
 from specc.lower.site import Site
 from specc.lower.terms import EXPANDED, KERNELS
+from specc.lower.wording import dim_names, shown, unknown
 from specc.spec import syntax
 
 _ELSEWHERE = {
@@ -60,7 +60,7 @@ class _Reader:
             if not self.is_censored:
                 return self.read(written[entry.parameters[0].name])
         if entry.name == "ICAR":
-            return structures.icar(self.site, node, written, self._joint_dim(entry, node), self.target)
+            return areas.icar(self.site, node, written, self._joint_dim(entry, node), self.target)
         args: dict[str, Expr] = {}
         over = self._own_dim(entry, node, written, args)
         parts: list[Dist] = []
@@ -73,7 +73,7 @@ class _Reader:
 
         self.site.context.problems.each(lower, [each for each in entry.parameters if each.takes != "label"])
         if entry.name == "Multinomial" and over is not None:
-            args["n"] = structures.trials(self.site, over)
+            args["n"] = categories.trials(self.site, over)
         if entry.name == "Truncated" and _cuts_off_zero(args, parts[0]):
             args["lower"] = Number(1.0)  # no longer `written`, so the density may depend on its value
         return Dist(entry.name, args, tuple(parts), over, node.span)
@@ -89,13 +89,13 @@ class _Reader:
         name = next(each.name for each in entry.parameters if each.takes == "vector")
         vector, dim = self._consumed(entry, name, written)
         if "base" in written:
-            vector, dim = structures.with_base(self.site, vector, dim, written["base"], self.target)
+            vector, dim = categories.with_base(self.site, vector, dim, written["base"], self.target)
         args[name] = vector
         return dim
 
     def _joint_dim(self, entry: Entry, node: syntax.Call) -> Dim:
         name, dims = self.target.name, self.target.dims
-        is_series = entry.name in structures.SERIES
+        is_series = entry.name in series.SERIES
         if self.target.is_outcome and (len(dims) < 2 or entry.name in ("LKJ", "ICAR")):
             help = f"make the outcome a matrix under `columns`, as in `{name}[part]: [a, b]`"
             if is_series or entry.name in ("LKJ", "ICAR"):
@@ -115,21 +115,21 @@ class _Reader:
                 f"`{entry.name}` runs over a dim, but `{name}` has none", node.span, f"write `{name}[dim]`"
             )
         if is_series:
-            structures.check_even_steps(self.site.context, dims[-1], node)
+            series.check_even_steps(self.site.context, dims[-1], node)
         return dims[-1]
 
     def _consumed(self, entry: Entry, name: str, written: Bound) -> tuple[Expr, Dim]:
         site, node, own = self.site, written[name], self.target.dims + self.target.consumed
         listed = next((each for each in node.walk() if isinstance(each, syntax.List)), None)
         if listed is not None:
-            site = site.listing(structures.dim_of_list(site, entry, listed, written, self.target))
+            site = site.listing(categories.dim_of_list(site, entry, listed, written, self.target))
         vector = site.number(node)
         spare = without(vector.dims, *own)
         if not spare:
             help = "give it one value for each, as in `[p, 1 - p]`, or a prior over a dim of them"
             what = "cutpoints" if name == "cuts" else "categories" if entry.categorical else "components"
             raise SpecError(f"{shown(node.text)} has no dim of {what} for `{entry.name}`", node.span, help)
-        dim = structures.likeliest(site.context, spare, self.target)
+        dim = categories.likeliest(site.context, spare, self.target)
         check_dims(site, vector.dims, node, replace(self.target, consumed=(*self.target.consumed, dim)))
         return vector, dim
 
@@ -147,7 +147,7 @@ class _Reader:
             return [
                 replace(self, site=self.site.listing(self.site.list_dim or over), target=target).read(node)
             ]
-        if entry.name in structures.SERIES:
+        if entry.name in series.SERIES:
             first = replace(
                 self.target, name=f"the first {self.target.name}", dims=without(self.target.dims, over)
             )

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
-from specc.data import Table
-from specc.errors import SpecError
+from specc.data import Table, read_table
+from specc.errors import Problems, Skipped, SpecError
 from specc.ir.dims import Dim
 from specc.ir.model import Likelihood
 from specc.lower import assembly
@@ -19,12 +20,12 @@ from specc.lower.likelihoods import lower_likelihood
 from specc.lower.names import Key, Names, simulated_name
 from specc.lower.plan import find_outcomes, make_plan
 from specc.lower.prediction import prediction_sheets
-from specc.lower.problems import Problems, Skipped, unknown
 from specc.lower.result import Frozen, Lowered, Predicting
 from specc.lower.selection import apply_where, drop_missing
 from specc.lower.sheets import Sheet
 from specc.lower.variables import lower_deterministic, lower_prior
-from specc.spec import Spec
+from specc.lower.wording import unknown
+from specc.spec import Spec, TableSpec
 
 _LOWER = {
     "column": lower_column,
@@ -33,6 +34,21 @@ _LOWER = {
     "deterministic": lower_deterministic,
     "likelihood": lower_likelihood,
 }
+
+
+def load(spec: Spec, data: Mapping[str, Any] | None = None) -> Lowered:
+    """Reads the spec's tables and lowers it. `data` gives a path or a frame in place of a table's file."""
+    return lower(spec, read_tables(spec, dict.fromkeys(spec.tables) | dict(data or {})))
+
+
+def read_tables(spec: Spec, data: Mapping[str, Any]) -> dict[str, Table]:
+    """Just the tables in `data`, each from its path or frame, or from the spec's own file for None."""
+    problems, tables = Problems(), {}
+    for name, supplied in data.items():
+        with problems.collect():
+            tables[name] = read_table(_table_spec(spec, name), spec.folder, supplied)
+    problems.stop()
+    return tables
 
 
 def lower(
@@ -62,6 +78,12 @@ def lower(
     return lowered
 
 
+def _table_spec(spec: Spec, name: str) -> TableSpec:
+    if name not in spec.tables:
+        raise unknown("the spec has no table", name, spec.source.path, spec.tables)
+    return spec.tables[name]
+
+
 def _make(context: Context, key: Key) -> Value | Dim | Likelihood:
     return _LOWER[key.kind](context, key)
 
@@ -74,8 +96,8 @@ def _start(
     problems: Problems,
 ) -> Context:
     """Settles the rows of each table, and the order of work."""
-    for name in tables.keys() - spec.tables.keys():
-        raise unknown("the spec has no table", name, spec.source.path, spec.tables)
+    for name in tables:
+        _table_spec(spec, name)
     filters: list[Context] = []
     presets: dict[Key, str | float] = {}
     if predicting:

@@ -17,7 +17,7 @@ from specc.evaluate.expressions import constant
 from specc.ir.dims import Dim, Dims, align, shape_of
 from specc.ir.nodes import Apply, Expr, Take
 from specc.ir.rows import is_rowwise
-from specc.lower.plan import in_order
+from specc.ir.traverse import in_order
 
 # Some of the labels of each dim, as a mask. Where it says what is in use, a dim left out is wholly in use.
 Marks = Mapping[Dim, np.ndarray]

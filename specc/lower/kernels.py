@@ -15,9 +15,9 @@ from specc.ir.nodes import Expr, apply
 from specc.lower.arguments import bind
 from specc.lower.checks import check_domain
 from specc.lower.limits import check_size
-from specc.lower.problems import dim_names, shown, unknown
 from specc.lower.site import Site
 from specc.lower.terms import KERNELS
+from specc.lower.wording import dim_names, shown, unknown
 from specc.spec import syntax
 
 _SMOOTHNESS = {"Matern32": 1.5, "Matern52": 2.5}

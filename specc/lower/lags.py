@@ -14,16 +14,15 @@ from specc.ir import build
 from specc.ir.dims import Dim, Dims, align, union, without
 from specc.ir.nodes import Data, Dot, Expr, Named, Spread, Take
 from specc.ir.rows import is_rowwise
-from specc.ir.traverse import walk
+from specc.ir.traverse import in_order, walk
 from specc.lower.arguments import Bound
 from specc.lower.cells import Cells, Value
 from specc.lower.context import Context
 from specc.lower.flaws import Flaw
 from specc.lower.limits import check_size
 from specc.lower.names import Key
-from specc.lower.plan import in_order
-from specc.lower.problems import dim_names, shown
 from specc.lower.result import Lag
+from specc.lower.wording import dim_names, shown
 from specc.spec import syntax
 
 if TYPE_CHECKING:

@@ -14,19 +14,20 @@ from specc.ir import build
 from specc.ir.dims import Dim, shape_of
 from specc.ir.model import Likelihood
 from specc.ir.nodes import Data, Expr
+from specc.ir.wrappers import families, predictors
 from specc.lower import processes, series
+from specc.lower.categories import categories_of
 from specc.lower.cells import Cells
 from specc.lower.checks import Target, check_arguments, check_dims, check_domain, check_values
 from specc.lower.context import Context
 from specc.lower.coords import column_cells
 from specc.lower.distributions import distribution
+from specc.lower.empties import mark_empty, unimputed
 from specc.lower.lookups import no_such_label
 from specc.lower.names import Key, simulated_name
-from specc.lower.operators import mark_empty, unimputed
-from specc.lower.outcomes import families
+from specc.lower.series import SERIES
 from specc.lower.sheets import Sheet
 from specc.lower.site import Site
-from specc.lower.structures import SERIES, categories_of
 from specc.spec import syntax
 
 # The arguments that may be computed from the outcome itself.
@@ -61,7 +62,7 @@ def lower_likelihood(context: Context, key: Key) -> Likelihood:
     likelihood = Likelihood(key.name, value, dist, weights, None, categories, entry.description, entry.span)
     if own := context.outcomes.get(column):
         likelihood = likelihood.map(lambda node: unimputed(context, node, [own]))
-        if own.observed in processes.predictors(likelihood.dist, _SELF_AWARE):
+        if own.observed in predictors(likelihood.dist, _SELF_AWARE):
             help = f"`lag({column.name})` is its value in the row before"
             raise SpecError(f"`{column.name}` is used to predict itself", entry.dist.span, help)
     context.unimputed[column] = likelihood

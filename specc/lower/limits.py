@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from specc.errors import Span, SpecError
 from specc.ir.dims import Dims, size_of
-from specc.lower.problems import dim_names
+from specc.lower.wording import dim_names
 
 LABELS = 10_000_000  # of a range or a count under `coords`
 ELEMENTS = 200_000_000  # of any value

@@ -17,9 +17,9 @@ from specc.ir.dims import Dim, shape_of, union, without
 from specc.ir.nodes import Data, Expr, Number
 from specc.lower.cells import Cells, Value
 from specc.lower.context import Context
+from specc.lower.empties import mark_empty
 from specc.lower.limits import check_size
-from specc.lower.operators import mark_empty
-from specc.lower.problems import dim_names, shown
+from specc.lower.wording import dim_names, shown
 from specc.spec import syntax
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ from specc.ir.dims import Dim
 from specc.ir.nodes import Expr
 from specc.lower.arguments import bind, form
 from specc.lower.checks import Target, check_dims
+from specc.lower.empties import from_labels
 from specc.lower.limits import check_size
 from specc.lower.lookups import no_such_label
-from specc.lower.operators import from_labels
-from specc.lower.problems import shown
 from specc.lower.site import Site
+from specc.lower.wording import shown
 from specc.spec import MatrixColumn, Term, syntax
 
 Labelled = list[tuple[str, Expr]]

@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from specc import spec as written
-from specc.errors import Span, SpecError, quoted
-from specc.lower.problems import Problems, unknown
+from specc.errors import Problems, Span, SpecError, quoted
+from specc.lower.wording import unknown
 from specc.spec import ColumnSpec, MappedColumn, Spec
 from specc.spec.syntax import Name
 

@@ -13,11 +13,12 @@ from specc.ir.dims import Dim
 from specc.ir.model import Dist, Prior
 from specc.ir.nodes import Data, Expr, Param
 from specc.ir.rows import RowSelector
+from specc.ir.wrappers import families, uncensored
 from specc.lower.cells import Cells, Value
 from specc.lower.checks import check_arguments
 from specc.lower.context import Context, Outcome
+from specc.lower.empties import unimputed
 from specc.lower.names import Key
-from specc.lower.operators import unimputed
 from specc.lower.result import Imputed
 
 
@@ -86,13 +87,3 @@ def _obstacle(context: Context, dist: Dist, outcome: Outcome, empty: np.ndarray)
     if len(observed.dims) > 1 and not np.isnan(constant(context.flaws.origins[observed])[empty]).all():
         return "some of its rows are only partly empty"
     return None
-
-
-def families(dist: Dist) -> set[str]:
-    return {dist.family}.union(*map(families, dist.parts))
-
-
-def uncensored(dist: Dist) -> Dist:
-    if dist.family == "Censored":
-        return uncensored(dist.parts[0])
-    return replace(dist, parts=tuple(map(uncensored, dist.parts)))

@@ -2,45 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 from specc.catalog.functions import FUNCTIONS
-from specc.errors import SpecError
+from specc.errors import Problems, SpecError
+from specc.ir.traverse import in_order
 from specc.lower.names import FILE, Key, Names
-from specc.lower.problems import Problems
 from specc.spec import FormulaColumn, MappedColumn, syntax
-
-Vertex = TypeVar("Vertex", bound=Hashable)
 
 # In an `optional` use an empty cell has a meaning: under `lag`, as `until`, or among the labels of a dim.
 Use = Literal["value", "optional"]
 OVER_A_DIM = {name for name, function in FUNCTIONS.items() if function.kind != "elementwise"}
 # Where a function takes a dim, which may be named like a column.
 DIM_ARGUMENT = {"size": 0, "per": 0, "without": 0} | dict.fromkeys([*OVER_A_DIM, "center", "standardize"], 1)
-
-
-def in_order(
-    roots: Iterable[Vertex], needs: Callable[[Vertex], Iterable[Vertex]]
-) -> tuple[list[Vertex], list[list[Vertex]]]:
-    """All that `roots` need, each after its own needs, and the cycles that were met. It does not recurse."""
-    done: dict[Vertex, None] = {}
-    cycles = []
-    for root in roots:
-        path = {} if root in done else {root: iter(needs(root))}
-        while path:
-            last = next(reversed(path))
-            needed = next(path[last], None)
-            if needed is None:
-                del path[last]
-                done[last] = None
-            elif needed in path:
-                cycles.append([*list(path)[list(path).index(needed) :], needed])
-            elif needed not in done:
-                path[needed] = iter(needs(needed))
-    return list(done), cycles
 
 
 @dataclass(frozen=True)

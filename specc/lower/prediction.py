@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from specc.data import Table, label_numbers, positions
-from specc.errors import SpecError
+from specc.data.dates import as_dates
+from specc.errors import Problems, SpecError
 from specc.lower.names import FILE, Key, Names
-from specc.lower.operators import as_dates
-from specc.lower.problems import Problems, unknown
 from specc.lower.result import Lowered, Predicting
 from specc.lower.sheets import Sheet, key_labels
+from specc.lower.wording import unknown
 from specc.spec import MatrixColumn, TableSpec
 
 

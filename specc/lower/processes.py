@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from specc import spec as written
 from specc.catalog.domains import NON_NEGATIVE, Domain
-from specc.errors import SpecError
+from specc.errors import Skipped, SpecError
 from specc.evaluate.expressions import constant
 from specc.ir import build
 from specc.ir.dims import Dims, shape_of, without
@@ -21,12 +20,12 @@ from specc.lower.arguments import Bound, bind
 from specc.lower.cells import dim_cells
 from specc.lower.checks import Target, check_dims, check_domain
 from specc.lower.context import Context
+from specc.lower.empties import swapped
 from specc.lower.kernels import Kernel, Points, covariance, read_kernel
-from specc.lower.operators import swapped
-from specc.lower.problems import Skipped, dim_names, shown
-from specc.lower.result import Fitted
+from specc.lower.result import FittedBlock
 from specc.lower.site import Site
 from specc.lower.terms import EXPANDED, JITTER
+from specc.lower.wording import dim_names, shown
 from specc.spec import syntax
 
 
@@ -79,7 +78,7 @@ def prior(site: Site, node: syntax.Call, declared: Dims) -> Expr:
     context.add_prior(Prior(param, dist, entry.centered, span=entry.span), site.within)
     if context.predicting:
         before = next(each for each in context.predicting.fit.model.priors if each.name in (name, hidden))
-        context.fitted[hidden] = Fitted(before.name, shape_of(before.dims))
+        context.fitted[hidden] = FittedBlock(before.name, shape_of(before.dims))
     if is_plain:
         return build.spread(param, dims)
     return build.spread(build.take(param, {dim: build.positions(f"{name}_index", (rows.dim,), places)}), dims)
@@ -127,12 +126,6 @@ def conditioned(site: Site, entry: written.Likelihood, new: Likelihood) -> Likel
         "cov": new.dist.args["cov"] - explained,
     }
     return replace(new, dist=replace(new.dist, args=args))
-
-
-def predictors(dist: Dist, but: Collection[str]) -> set[Expr]:
-    """Every node that the arguments of `dist`, other than those named, depend on."""
-    own = set(walk(value for name, value in dist.args.items() if name not in but))
-    return own.union(*(predictors(part, but) for part in dist.parts))
 
 
 def _read(site: Site, node: syntax.Call) -> tuple[Bound, Points, Data, Kernel]:

@@ -16,7 +16,7 @@ from specc.ir.dims import Dim, shape_of, without
 from specc.ir.nodes import Along, Apply, Data, Expr, Reduce, Slice, apply
 from specc.lower.arguments import Bound
 from specc.lower.flaws import any_along
-from specc.lower.problems import dim_names, shown
+from specc.lower.wording import dim_names, shown
 from specc.spec import syntax
 
 if TYPE_CHECKING:

@@ -64,7 +64,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedBlock:
     """The fitted elements of a prior: the draws of the fit's prior `name` fill its leading block, of `shape`.
 
     Its other elements are new. `name` is None where all of them are.
@@ -109,7 +109,7 @@ class Lowered:
     order: tuple[str, ...]  # priors and deterministics in the spec's order, hidden and imputed ones too
     messages: tuple[str, ...]
     rows: Mapping[str, Rows]  # by table
-    fitted: Mapping[str, Fitted] = field(default_factory=dict)  # by prior; only in prediction
+    fitted: Mapping[str, FittedBlock] = field(default_factory=dict)  # by prior; only in prediction
     lags: tuple[Lag, ...] = ()
     imputed: Mapping[str, Imputed] = field(default_factory=dict)  # by likelihood
     hidden: frozenset[str] = frozenset()  # the priors that the spec does not name

@@ -7,15 +7,15 @@ from functools import reduce
 
 import numpy as np
 
-from specc.errors import DataError, SpecError, counted, quoted
+from specc.errors import DataError, Problems, SpecError, counted, quoted
 from specc.lower.columns import lower_column
 from specc.lower.context import Context
 from specc.lower.names import Key, Names
 from specc.lower.plan import Plan
-from specc.lower.problems import Problems, shown
 from specc.lower.result import Frozen
 from specc.lower.sheets import Sheet
 from specc.lower.site import Site
+from specc.lower.wording import shown
 from specc.spec import Spec
 
 

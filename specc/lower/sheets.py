@@ -10,8 +10,8 @@ import numpy as np
 from specc.data import Table, label_array
 from specc.errors import DataError
 from specc.ir.dims import Dim
-from specc.lower.problems import unknown
 from specc.lower.result import Rows
+from specc.lower.wording import unknown
 from specc.spec import TableSpec
 
 

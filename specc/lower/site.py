@@ -16,9 +16,10 @@ from specc.ir.nodes import Expr, Number
 from specc.lower import calls, lookups, operators
 from specc.lower.cells import Cells, Value, dim_cells, number_cells, text_cells
 from specc.lower.context import Context
+from specc.lower.empties import unimputed
 from specc.lower.limits import check_size
 from specc.lower.names import BUILT_IN, Key
-from specc.lower.problems import shown
+from specc.lower.wording import shown
 from specc.spec import syntax
 
 
@@ -89,7 +90,7 @@ class Site:
 
     def observed(self, node: Expr) -> Expr:
         """`node` with the empty cells of outcomes left empty."""
-        return operators.unimputed(self.context, node)
+        return unimputed(self.context, node)
 
     def label(self, node: syntax.Node, dim: Dim) -> int:
         """Where the one label `node` stands in `dim`."""

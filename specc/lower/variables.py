@@ -14,20 +14,21 @@ from specc.ir import build
 from specc.ir.dims import Dims, align
 from specc.ir.model import Dist, Prior
 from specc.ir.nodes import Expr, Named, Param
-from specc.lower import bases, limits, processes
+from specc.ir.wrappers import predictors
+from specc.lower import bases, hsgp, limits, processes, splines
 from specc.lower.cells import Cells, Value, is_text
 from specc.lower.checks import Target, bringing, check_arguments, check_dims, check_values, lookup_help
 from specc.lower.context import Context
 from specc.lower.distributions import discrete_prior, distribution
 from specc.lower.names import Key
-from specc.lower.problems import dim_names, shown
 from specc.lower.site import Site
+from specc.lower.wording import dim_names, shown
 from specc.spec import syntax
 
 _EXPANSIONS = {
     "GP": processes.prior,
-    "HSGP": bases.hsgp,
-    "Spline": bases.spline,
+    "HSGP": hsgp.hsgp,
+    "Spline": splines.spline,
     "Horseshoe": bases.horseshoe,
 }
 
@@ -89,7 +90,7 @@ def _check_prior(context: Context, entry: written.Prior, param: Param, dist: Dis
     support = catalog.support(dist)
     if support.discrete or support.atom:
         raise discrete_prior(entry.name, dist.family, entry.dist)
-    if param in processes.predictors(dist, ("expr",)):
+    if param in predictors(dist, ("expr",)):
         message = f"`{entry.name}` depends on itself: {entry.name} -> {entry.name}"
         raise SpecError(message, entry.span, "only the `expr` of a `LogDensity` may mention its own variable")
     context.flaws.use(dist.expressions())

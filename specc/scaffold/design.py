@@ -12,9 +12,8 @@ import numpy as np
 
 from specc.errors import DataError
 from specc.scaffold.draft import spell_label
-from specc.scaffold.outcome import unbracketed
 from specc.scaffold.sample import Sample
-from specc.scaffold.terms import Atom, Term
+from specc.scaffold.terms import Atom, Term, unbracketed
 from specc.scaffold.tree import mistake
 
 _MOST_COLUMNS = 1000

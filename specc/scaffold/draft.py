@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 import textwrap
@@ -99,6 +100,17 @@ def spell_label(label: str) -> str:
     if '"' in label and "'" in label:
         raise DataError(f"the label {label!r} holds both kinds of quote", help="remove one from the file")
     return f"'{label}'" if '"' in label else f'"{label}"'
+
+
+def rounded(value: float) -> str:
+    """Two digits, which is all that a prior deserves."""
+    short = float(f"{value:.2g}") + 0.0
+    return f"{short:.0f}" if 10 <= abs(short) < 1e7 else f"{short:g}"
+
+
+def rounded_beside(value: float, scale: float) -> str:
+    """With no more digits than matter next to that scale."""
+    return f"{round(value, 1 - math.floor(math.log10(scale))) + 0.0:.15g}"
 
 
 def mapping(pairs: Mapping[str, object]) -> list[Line]:

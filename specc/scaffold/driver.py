@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from specc.errors import DataError, listing, quoted
+from specc.errors import DataError, quoted
 from specc.scaffold import tree
 from specc.scaffold.design import Design
-from specc.scaffold.draft import Draft, Line, identifier
+from specc.scaffold.draft import Draft, Line, identifier, rounded
 from specc.scaffold.families import FAMILIES, family_name
-from specc.scaffold.outcome import default_family, rounded, write_likelihood, write_outcome
+from specc.scaffold.outcome import default_family, write_likelihood, write_outcome
 from specc.scaffold.predictor import COEFFICIENT, PredictorWriter
 from specc.scaffold.response import Response, read_response
 from specc.scaffold.sample import Sample, blaming, meeting, read_sample, with_na
@@ -56,7 +56,7 @@ def _scaffold(
     if (doubtful := with_na(whole, used)) and "na" not in keys:
         whole = read_sample(name, data, {**keys, "na": ["NA"]})
         draft.keys.append(Line("na", ["NA"], "`na: []` would make NA a label"))
-        draft.messages.append(f"`NA` is read as missing in {listing(f'`{each}`' for each in doubtful)}")
+        draft.messages.append(f"`NA` is read as missing in {quoted(doubtful)}")
     sample = _complete(draft, meeting(whole, keys.get("where")), needed, response)
     _write(draft, response, predictors, sample, family or _stated_default(draft, response, sample), levels)
     with blaming(tree.PLACE):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from specc import catalog
 from specc.errors import SpecError, did_you_mean, listing
 
 
@@ -87,6 +88,7 @@ _SPELLINGS = {name.replace("_", ""): name for name in FAMILIES} | {
     "normal": "gaussian",
     "t": "student",
     "studentt": "student",
+    "negbin": "negbinomial",
     "logistic": "bernoulli",
     "ordinal": "cumulative",
     "zeroinflated": "zero_inflated_poisson",
@@ -98,8 +100,11 @@ _SPELLINGS = {name.replace("_", ""): name for name in FAMILIES} | {
 def family_name(written: str) -> str:
     """The key in `FAMILIES` of brms's or Bambi's name, whatever its case and separators."""
     letters = "".join(filter(str.isalpha, written.lower())).replace("negative", "neg")
-    if letters not in _SPELLINGS:
-        known = listing(FAMILIES, len(FAMILIES))
-        help = f"{did_you_mean(written, FAMILIES) or 'change the nearest one in the spec.'} There are {known}"
-        raise SpecError(f"there is no family `{written}`", help=help)
-    return _SPELLINGS[letters]
+    if letters in _SPELLINGS:
+        return _SPELLINGS[letters]
+    target = next((f" to `{name}`" for name in catalog.distributions() if name.lower() == letters), "")
+    # Distinct families have much of their names in common, so only a near miss counts as a slip.
+    slip = None if target else did_you_mean(written, FAMILIES, likeness=0.85)
+    help = slip or f"start from a family for the same kind of outcome, and change its likelihood{target}."
+    known = listing(FAMILIES, len(FAMILIES))
+    raise SpecError(f"there is no family `{written}`", help=f"{help} There are {known}")

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from specc.errors import DataError, SpecError, listing
-from specc.scaffold.draft import Draft, Line, mapping, spell_label, spell_name
+from specc.scaffold.draft import Draft, Line, mapping, rounded, spell_label, spell_name
 from specc.scaffold.families import FAMILIES, Family
 from specc.scaffold.response import Response
 from specc.scaffold.sample import Sample
-from specc.scaffold.terms import Atom
+from specc.scaffold.terms import Atom, unbracketed
 from specc.scaffold.tree import mistake
 
 _MOST_CATEGORIES = 100
@@ -31,23 +31,6 @@ class Outcome:
     spread: float = 1.0
     dim: str | None = None  # of the cutpoints, or of the categories that have coefficients
     slots: dict[str, str] = field(default_factory=dict)
-
-
-def rounded(value: float) -> str:
-    """Two digits, which is all that a prior deserves."""
-    short = float(f"{value:.2g}") + 0.0
-    return f"{short:.0f}" if 10 <= abs(short) < 1e7 else f"{short:g}"
-
-
-def rounded_beside(value: float, scale: float) -> str:
-    """With no more digits than matter next to that scale."""
-    return f"{round(value, 1 - math.floor(math.log10(scale))) + 0.0:.15g}"
-
-
-def unbracketed(atom: Atom) -> str:
-    text = atom.expression
-    depths = np.cumsum([(c == "(") - (c == ")") for c in text])
-    return text[1:-1] if text.startswith("(") and depths[:-1].all() else text
 
 
 def default_family(response: Response, sample: Sample) -> tuple[str, str]:

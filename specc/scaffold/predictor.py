@@ -11,9 +11,9 @@ import numpy as np
 
 from specc.errors import DataError
 from specc.scaffold.design import Design, Piece
-from specc.scaffold.draft import Draft, Line, Sum, mapping, spell_label, spell_name
-from specc.scaffold.outcome import Outcome, rounded, rounded_beside, unbracketed
-from specc.scaffold.terms import Atom, Group, Predictors
+from specc.scaffold.draft import Draft, Line, Sum, mapping, rounded, rounded_beside, spell_label, spell_name
+from specc.scaffold.outcome import Outcome
+from specc.scaffold.terms import Atom, Group, Predictors, unbracketed
 from specc.scaffold.tree import mistake
 
 # Prior sds, in units of the outcome's spread.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from formulae.expr import Unary
 
-from specc.scaffold import tree
+from specc.scaffold import arithmetic, tree
 from specc.scaffold.draft import spell_name
 from specc.scaffold.tree import Node, mistake
 
@@ -37,7 +38,7 @@ class Atom:
             return cls.of(tree.arguments(node, "x")["x"])
         if (name := tree.column(node)) and tree.columns(node):
             return cls.named(name)
-        text = tree.expression(node)
+        text = arithmetic.expression(node)
         return cls(f"({text})" if tree.operator(node) else text, tuple(dict.fromkeys(tree.columns(node))))
 
 
@@ -200,3 +201,9 @@ def _groups(node: Node) -> list[Group]:
         by = tuple(atom.columns[0] for atom in term)
         groups.append(Group(tuple(inner.terms), by, tree.operator(node) == "|"))
     return groups
+
+
+def unbracketed(atom: Atom) -> str:
+    text = atom.expression
+    depths = accumulate((c == "(") - (c == ")") for c in text[:-1])
+    return text[1:-1] if text.startswith("(") and all(depths) else text

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from specc.errors import Problem, Source, Span, SpecError
+from specc.errors import Problem, Source, Span, SpecError, shorten
 
 _DOUBLE_QUOTED = re.compile(r"\\(?:x..|u....|U........|.)|.", re.DOTALL)
 _UNITS = {'"': _DOUBLE_QUOTED, "'": re.compile("''|.", re.DOTALL)}
@@ -130,8 +130,3 @@ def pairs(node: Node | None, wanted: str, help: str) -> tuple[tuple[Scalar, Node
     if not isinstance(node, Mapping):
         raise unexpected(node, wanted, help)
     return node.pairs
-
-
-def shorten(text: str, most: int = 60) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else text[: most - 3] + "..."

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from lark import Token, Tree
 
-from specc.errors import SpecError
+from specc.errors import SpecError, shorten
 from specc.spec import document as yaml
 from specc.spec import grammar
 from specc.spec import syntax as s
@@ -43,8 +43,8 @@ def read_head(key: yaml.Scalar) -> tuple[s.Name, tuple[s.Name, ...]]:
     elif "(" in key.text:
         help = "compute it under the table's `columns`, and use that column's name"
     else:
-        help = f"put any other name in backticks, and those in quotes: '`{yaml.shorten(key.text)}`'"
-    raise SpecError(f"`{yaml.shorten(key.text)}` is not a name", key.span, help)
+        help = f"put any other name in backticks, and those in quotes: '`{shorten(key.text)}`'"
+    raise SpecError(f"`{shorten(key.text)}` is not a name", key.span, help)
 
 
 def read_identifier(node: yaml.Node) -> str:

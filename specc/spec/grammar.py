@@ -8,8 +8,7 @@ from importlib.util import cache_from_source
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from specc.errors import SpecError
-from specc.spec.document import shorten
+from specc.errors import SpecError, shorten
 from specc.spec.syntax import Origin
 
 # A name takes every character beyond ASCII, as `\w` lacks some that identifiers have; it is checked later.

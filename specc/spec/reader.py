@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from specc.errors import Problem, Source, SpecError
+from specc.errors import Problem, Source, SpecError, shorten
 from specc.spec import document as yaml
 from specc.spec.compose import MAX_SPEC_CHARACTERS, compose
 from specc.spec.dump import dump
@@ -45,7 +45,7 @@ def read_spec(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
         raise SpecError("the spec is not UTF-8 text", str(path), "save it with the encoding UTF-8") from None
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        place = yaml.shorten(str(path), 200)
+        place = shorten(str(path), 200)
         raise SpecError(f"cannot read the spec: {reason}", place, "give the path of a YAML file") from None
     return parse_spec(text, str(path), path.absolute().parent)
 
@@ -66,7 +66,7 @@ def parse_spec(text: str, path: str = "model.yaml", folder: str | os.PathLike[st
     default = {} if "name" in nodes and nodes["name"].text.strip() else {"name": Path(path).stem}
     sections = _sections(findings, nodes)
     spec = findings.validate(Spec, nodes, source=source, folder=Path(folder), **sections, **default)
-    findings.raise_any()
+    findings.stop()
     assert spec is not None
     return spec
 
@@ -94,12 +94,12 @@ def _sections(findings: Findings, nodes: dict[str, yaml.Node]) -> dict[str, Any]
         )
         for key, example in _EXAMPLES.items()
     }
-    constants = findings.each(_constant, entries["constants"])
-    tables = findings.each(partial(read_table_spec, findings), entries["data"])
-    coords = findings.each(_coord, entries["coords"])
-    priors = findings.each(partial(_entry, findings, Prior), entries["priors"])
-    deterministics = findings.each(partial(_entry, findings, Deterministic), entries["deterministics"])
-    likelihoods = findings.each(partial(_entry, findings, Likelihood), entries["likelihoods"])
+    constants = findings.read_all(_constant, entries["constants"])
+    tables = findings.read_all(partial(read_table_spec, findings), entries["data"])
+    coords = findings.read_all(_coord, entries["coords"])
+    priors = findings.read_all(partial(_entry, findings, Prior), entries["priors"])
+    deterministics = findings.read_all(partial(_entry, findings, Deterministic), entries["deterministics"])
+    likelihoods = findings.read_all(partial(_entry, findings, Likelihood), entries["likelihoods"])
     for names in ([*constants, *priors, *deterministics], tables, coords, likelihoods):
         findings.problems += _repeated(names)
     return {

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from specc.errors import Problem, Span
-from specc.spec.document import Document, Node, Scalar, shorten
+from specc.errors import Problem, Span, shorten
+from specc.spec.document import Document, Node, Scalar
 
 # Each trial of a fix parses the spec again.
 _MOST_SLIPS = 10

@@ -33,7 +33,7 @@ def read_table_spec(findings: Findings, key: yaml.Scalar, node: yaml.Node) -> Ta
     entries = findings.pairs(
         nodes.get("columns"), "`name: expression` pairs", "such as `z: standardize(age)`"
     )
-    columns = findings.each(partial(_column, findings), entries)
+    columns = findings.read_all(partial(_column, findings), entries)
     default = {} if "dim" in nodes else {"dim": name}
     return findings.validate(TableSpec, nodes, name=name, span=key.span, columns=columns, **default)
 
@@ -55,7 +55,7 @@ def _column(findings: Findings, key: yaml.Scalar, node: yaml.Node) -> ColumnSpec
     if isinstance(node, yaml.Mapping) and not dims:
         return _mapped(findings, head, node)
     if isinstance(node, yaml.Mapping) and node.pairs:
-        return MatrixColumn(name, head.span, dims[0], findings.each(_named_term, node.pairs))
+        return MatrixColumn(name, head.span, dims[0], findings.read_all(_named_term, node.pairs))
     value = read_expression(node)
     if not isinstance(value, List) and not (isinstance(value, Call) and value.function.name in _MANY_COLUMNS):
         return FormulaColumn(name, head.span, value, dims[0] if dims else None)
@@ -86,7 +86,7 @@ def _mapped(findings: Findings, head: Name, node: yaml.Mapping) -> MappedColumn:
     if mapping is not None and not pairs:
         raise SpecError("the `map` is empty", mapping.span, f"give each label a value, {example}")
     column = head if source is None else read_column_name(source)
-    return MappedColumn(head.name, head.span, column, findings.each(_mapped_label, pairs))
+    return MappedColumn(head.name, head.span, column, findings.read_all(_mapped_label, pairs))
 
 
 def _mapped_label(key: yaml.Scalar, node: yaml.Node) -> tuple[Text, Expr]:

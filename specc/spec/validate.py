@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from specc.errors import MOST_PROBLEMS, Problem, Span, SpecError, did_you_mean, quoted
+from specc.errors import Problem, Problems, did_you_mean, quoted, shorten
 from specc.spec import document as yaml
 from specc.spec.schema import Inference, Section
 
@@ -30,34 +28,18 @@ def written_keys(model: type[Section]) -> dict[str, str]:
 def unknown_key(key: yaml.Scalar, known: Iterable[str], owner: str) -> Problem:
     known = list(known)
     help = did_you_mean(key.text, known) or f"it may have {quoted(known, most=20)}"
-    return Problem(f"`{yaml.shorten(key.text)}` is not a key of {owner}", key.span, help)
+    return Problem(f"`{shorten(key.text)}` is not a key of {owner}", key.span, help)
 
 
-@dataclass
-class Findings:
-    """The problems of one spec. Reading goes on after each, so that all are reported at once."""
+class Findings(Problems):
+    """The problems of one spec, and ways to read its parts that go on after a mistake."""
 
-    problems: list[Problem] = field(default_factory=list)
-
-    @contextmanager
-    def collecting(self) -> Iterator[None]:
-        try:
-            yield
-        except SpecError as error:
-            self.problems += error.problems
-
-    def each(self, read: Callable[..., Item | None], entries: Iterable[tuple[Any, ...]]) -> tuple[Item, ...]:
-        """What `read` makes of each entry, less those that are wrong."""
-        items = []
-        for entry in entries:
-            if len(self.problems) >= MOST_PROBLEMS:
-                break
-            with self.collecting():
-                items.append(read(*entry))
-        return tuple(item for item in items if item is not None)
+    def read_all(self, read: Callable[..., Item | None], entries: Iterable[Pair]) -> tuple[Item, ...]:
+        """What `read` makes of each key and value, less those that are wrong."""
+        return tuple(item for item in self.attempt(lambda pair: read(*pair), entries) if item is not None)
 
     def pairs(self, node: yaml.Node | None, wanted: str, help: str) -> tuple[Pair, ...]:
-        with self.collecting():
+        with self.collect():
             return yaml.pairs(node, wanted, help)
         return ()
 
@@ -70,7 +52,7 @@ class Findings:
             elif model is Inference and key.text in _COMMAND_LINE_ONLY:
                 help = f"give `--{key.text}` on the command line"
                 self.problems.append(Problem(f"a spec cannot set `{key.text}`", key.span, help))
-            elif len(self.problems) < MOST_PROBLEMS:
+            elif not self.is_full:
                 self.problems.append(unknown_key(key, keys, owner))
         return nodes
 
@@ -84,10 +66,6 @@ class Findings:
                 self.problems += _translate(detail, nodes, given)
         return None
 
-    def raise_any(self) -> None:
-        if self.problems:
-            raise SpecError.of(sorted(self.problems, key=_position)[:MOST_PROBLEMS])
-
 
 def _translate(detail: Any, nodes: dict[str, yaml.Node], given: dict[str, Any]) -> tuple[Problem, ...]:
     key, context = detail["loc"][0], detail.get("ctx", {})
@@ -98,7 +76,3 @@ def _translate(detail: Any, nodes: dict[str, yaml.Node], given: dict[str, Any]) 
         help = did_you_mean(detail["input"], wanted.split("`")[1::2])
         return yaml.unexpected(nodes[key], wanted, help).problems
     return context["error"].args[0].problems
-
-
-def _position(problem: Problem) -> tuple[int, int]:
-    return (problem.place.line, problem.place.column) if isinstance(problem.place, Span) else (0, 0)

@@ -5,7 +5,7 @@ from scipy.interpolate import BSpline
 
 from specc.errors import DataError
 from specc.evaluate.expressions import Evaluator
-from specc.lower.bases import _b_splines
+from specc.lower.splines import b_splines
 from tests.lower.helpers import argument, logp, lowered, predicted, value, variable
 
 X, W, Y = np.array([-1.0, -0.4, 0.1, 0.3, 1.0]), np.array([0.0, 1, 0.5, -1, 0]), np.array([1.0, 2, 0, -1, 1])
@@ -113,9 +113,9 @@ def test_no_prediction_past_the_boundary_of_an_hsgp():
 def test_b_splines_match_scipy_and_go_on_in_lines():
     reference = BSpline(np.arange(-3.0, 8), np.eye(7), 3)
     x = np.linspace(0, 4, 23)
-    np.testing.assert_allclose(_b_splines(x, np.arange(5.0)), reference(x), atol=1e-12)
+    np.testing.assert_allclose(b_splines(x, np.arange(5.0)), reference(x), atol=1e-12)
     beyond = reference(4) + 2 * reference(4, nu=1)
-    np.testing.assert_allclose(_b_splines(np.array([6.0]), np.arange(5.0))[0], beyond, atol=1e-12)
+    np.testing.assert_allclose(b_splines(np.array([6.0]), np.arange(5.0))[0], beyond, atol=1e-12)
 
 
 def test_a_spline_is_centred_and_spans_every_cubic():

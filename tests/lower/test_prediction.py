@@ -4,7 +4,7 @@ from scipy import stats
 
 from specc.errors import DataError, SpecError
 from specc.evaluate.density import row_density
-from specc.lower import Fitted
+from specc.lower import FittedBlock
 from tests.lower.helpers import argument, lowered, predicted, value, variable
 
 NAN = np.nan
@@ -53,7 +53,7 @@ def argument_of_fit(fit):
 def test_new_labels_come_last_and_change_nothing_that_was_fitted(fit):
     new = predicted(fit, t={"x": [30, 3], "g": ["a", "z"]})
     assert list(new.model.priors[0].dims[0].labels) == ["m", "z", "a"]
-    assert new.fitted == {"u": Fitted("u", (2,))}
+    assert new.fitted == {"u": FittedBlock("u", (2,))}
     expected = [27 / SD + 100 - 3, 5 - 3]
     np.testing.assert_allclose(argument(new, "mu", u=[1, 5, 100]), expected)
     assert variable(new, "average", u=[1, 5, 100]) == pytest.approx(np.mean(expected))
@@ -153,10 +153,10 @@ def test_draws_can_be_fed_forward_through_lags(missing):
 def test_new_empty_cells_never_inherit_imputed_draws():
     spec = "priors: {a: Flat()}\nlikelihoods:\n  x: Normal(a, 1)\n  y: Normal(x, 1)"
     new = predicted(lowered(spec, t={"x": [NAN, 1], "y": [0, 0]}), t={"x": [NAN, 7]})
-    assert new.fitted["x"] == Fitted("x", (1,))
+    assert new.fitted["x"] == FittedBlock("x", (1,))
     assert list(argument(new, "mu", 1, x=[10, 20])) == [20, 7]
     new = predicted(lowered(spec, t={"x": [0, 1], "y": [0, 0]}), t={"y": [0]})
-    assert new.fitted["x"] == Fitted(None, (0,))
+    assert new.fitted["x"] == FittedBlock(None, (0,))
 
 
 def test_categories_and_dummies_are_those_of_the_fit():

@@ -238,6 +238,8 @@ def test_new_names_hide_no_column():
         ("y ~ C(a, ref='s')", None, "no label `s`"),
         ("y ~ " + "(" * 2000, None, "too many"),
         ("y ~ x", "poison", "did you mean `poisson`"),
+        ("y ~ x", "skew_normal", "change its likelihood to `SkewNormal`."),
+        ("y ~ x", "zero_one_inflated_beta", "help: start from a family"),
         ("y ~ x", "poisson", "whole"),
         ("x ~ z", "gamma", "`x`"),
         ("count ~ x", "binomial", "trials(n)"),

@@ -13,13 +13,13 @@ from specc.analysis.predictive.roles import predictor_columns
 from specc.analysis.predictive.targets import Target
 from specc.analysis.summary import element_names
 from specc.data import Labels, Table, positions
+from specc.data.dates import as_dates
 from specc.evaluate.expressions import constant
 from specc.ir.dims import size_of
 from specc.ir.model import Likelihood
 from specc.ir.nodes import Take
 from specc.ir.traverse import walk
 from specc.lower import Lowered
-from specc.lower.operators import as_dates
 
 # Central intervals, whose ends wobble far less from row to row than those of the narrowest ones.
 _BANDS = ((0.025, 0.975), (0.25, 0.75))

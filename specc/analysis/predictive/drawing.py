@@ -15,7 +15,7 @@ from specc.ir.dims import Dim, Dims, shape_of
 from specc.ir.model import Dist
 from specc.ir.nodes import Param
 from specc.ir.rows import RowSelector
-from specc.lower.outcomes import families
+from specc.ir.wrappers import families
 
 # These draw again until a value fits, so their calls have sizes of their own.
 _REJECTING = {"Truncated", "Hurdle"}

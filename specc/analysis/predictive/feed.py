@@ -8,8 +8,8 @@ from itertools import groupby
 
 import numpy as np
 
+from specc.ir.traverse import in_order
 from specc.lower import Lag
-from specc.lower.plan import in_order
 
 Cell = tuple[str, int]  # a likelihood and a row
 

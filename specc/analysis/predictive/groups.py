@@ -9,9 +9,8 @@ from specc.errors import DataError, counted, quoted
 from specc.ir.dims import Dim
 from specc.ir.model import Prior
 from specc.ir.nodes import Apply, Expr, Named, Param, Slice, Spread, Take
-from specc.ir.traverse import params_in, walk
+from specc.ir.traverse import in_order, params_in, walk
 from specc.lower import Lowered
-from specc.lower.plan import in_order
 
 
 def announce_new_labels(lowered: Lowered, roots: Iterable[Expr]) -> list[str]:

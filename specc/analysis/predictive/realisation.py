@@ -22,8 +22,8 @@ from specc.ir.dims import Dim, shape_of, size_of
 from specc.ir.model import Likelihood, Prior
 from specc.ir.nodes import Expr, Param
 from specc.ir.traverse import Rewriter, params_in
+from specc.ir.wrappers import uncensored
 from specc.lower import Lag, Lowered
-from specc.lower.outcomes import uncensored
 from specc.passes.hoist import hoist
 
 # The draws behind an expected value that has no formula.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from specc.errors import Problems
 from specc.lower import Lowered
 from specc.lower.names import Names, simulated_name
 from specc.lower.plan import Plan, find_outcomes, make_plan
-from specc.lower.problems import Problems
 
 
 def predictor_columns(lowered: Lowered) -> dict[str, list[str]]:

@@ -16,7 +16,7 @@ from specc.ir import build
 from specc.ir.dims import Dim, Dims, shape_of, without
 from specc.ir.model import Likelihood
 from specc.ir.nodes import Expr, apply
-from specc.lower.outcomes import uncensored
+from specc.ir.wrappers import uncensored
 
 Compute = Callable[[np.ndarray], np.ndarray]
 

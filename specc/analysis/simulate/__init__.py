@@ -16,8 +16,8 @@ from specc.errors import SpeccError, SpecError, quoted
 from specc.evaluate.expressions import constant
 from specc.ir.dims import shape_of
 from specc.ir.model import Likelihood, Prior
+from specc.ir.wrappers import families
 from specc.lower import Lowered, Predicting, lower, with_outcomes
-from specc.lower.outcomes import families
 
 _MOST_PASSES = 100
 

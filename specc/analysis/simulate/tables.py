@@ -7,9 +7,9 @@ from dataclasses import replace
 from specc.analysis.simulate import Simulation
 from specc.analysis.summary import element_names
 from specc.data import Table
+from specc.ir.wrappers import families
 from specc.lower import Lowered
 from specc.lower.names import simulated_name
-from specc.lower.outcomes import families
 
 
 def fake_tables(simulation: Simulation) -> dict[str, Table]:

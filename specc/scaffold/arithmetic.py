@@ -1,0 +1,58 @@
+"""The arithmetic inside a formula's terms, as a spec's expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from formulae.expr import Assign, Binary, Call, Grouping, Literal, Unary
+
+from specc.catalog.functions import FUNCTIONS
+from specc.errors import did_you_mean
+from specc.scaffold.draft import spell_label, spell_name
+from specc.scaffold.tree import Node, column, function, mistake, operator
+
+_FUNCTIONS = {name: name for name, each in FUNCTIONS.items() if each.meaning and each.kind == "elementwise"}
+_FUNCTIONS |= {name: name for name in ("mean", "sd", "min", "max", "center", "standardize")}
+_FUNCTIONS |= {"scale": "standardize", "ifelse": "where", "pmin": "minimum", "pmax": "maximum"}
+_FUNCTIONS |= {"qlogis": "logit", "plogis": "inv_logit", "I": "", "as.numeric": ""}
+_BY_HAND = {
+    **dict.fromkeys(["bs", "ns", "cr"], "write `s(x)` for a penalised spline"),
+    **dict.fromkeys(
+        ["gp", "hsgp", "te", "t2"], "write `s(x)`, and change its `Spline` to `HSGP` in the spec"
+    ),
+    **dict.fromkeys(["mi", "me"], "give the predictor a likelihood of its own: see `--example imputation`"),
+    **dict.fromkeys(["ar", "ma", "arma", "lag"], "add it to the spec: see `--example series`"),
+    **dict.fromkeys(["car", "sar"], "add it to the spec: see `--example areas`"),
+    **dict.fromkeys(["mvbind", "c"], "make a spec for one outcome, and add the others' likelihoods to it"),
+    **dict.fromkeys(["mo", "cs"], "use `factor(x)`, or write that term in the spec"),
+    **dict.fromkeys(["mm", "gr"], "write `(1 | group)`, and change that term in the spec"),
+    "Surv": "write `time | cens(1 - event) ~ ...`",
+}
+
+
+def expression(node: Node) -> str:
+    """Arithmetic as a spec writes it. It adds no brackets, so the spec's own precedence holds."""
+    if name := column(node):
+        return spell_name(name)
+    if isinstance(node, Literal):
+        return spell_label(node.value) if node.lexeme else str(node.value)
+    if isinstance(node, Grouping):
+        return f"({expression(node.expression)})"
+    if isinstance(node, Unary):
+        return f"{node.operator.lexeme}{expression(node.right)}"
+    if isinstance(node, Binary) and operator(node) not in (":", "|", "||", "~"):
+        return f"{expression(node.left)} {operator(node)} {expression(node.right)}"
+    if isinstance(node, Call):
+        return _call(function(node) or "", node.args)
+    found = operator(node) or ("=" if isinstance(node, Assign) else "[")
+    raise mistake(f"`{found}` cannot stand here", "within a function, write plain arithmetic or comparisons")
+
+
+def _call(written: str, args: Sequence[Node]) -> str:
+    name = written.removeprefix("np.").removeprefix("numpy.")
+    if name not in _FUNCTIONS:
+        help = _BY_HAND.get(name) or did_you_mean(name, _FUNCTIONS) or "leave it out, and add it to the spec"
+        raise mistake(f"`{written}()` cannot be translated here", help)
+    if not args or any(isinstance(each, Assign) for each in args):
+        raise mistake(f"`{written}()` takes just its operands", f"write `{written}(x)`")
+    return f"{_FUNCTIONS[name]}({', '.join(map(expression, args))})"
