@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from specc.analysis.importance import Estimate, batches, possible
+from specc.analysis.importance import Estimate, batches, posterior_density
 from specc.analysis.pointwise import log_mean_exp
 from specc.analysis.proposal import Proposal
 from specc.evaluate.space import FlatSpace
@@ -25,7 +25,7 @@ def bridge(space: FlatSpace, points: np.ndarray, rng: np.random.Generator) -> Es
 
     def log_ratios(at: np.ndarray) -> np.ndarray:
         # Averaged with its mirror image the posterior keeps its integral and loses its skew.
-        here, mirrored = (possible(space.log_density(x)) for x in (at, 2 * proposal.mean - at))
+        here, mirrored = (posterior_density(space, x) for x in (at, 2 * proposal.mean - at))
         return np.logaddexp(here, mirrored) - math.log(2) - proposal.log_density(at)
 
     ours = np.stack([log_ratios(chain) for chain in late])

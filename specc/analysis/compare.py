@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from specc.analysis.evidence import evidence
 from specc.analysis.fitted import Fitted
-from specc.analysis.loo import error_of_sum, loo, waic
+from specc.analysis.loo import Doubt, Elpd, error_of_sum, loo, waic
 from specc.analysis.outcomes import check_comparable, observations
 from specc.errors import SpeccError, SpecError, did_you_mean, listing
 from specc.executor.mode import maximum_likelihood
@@ -35,10 +36,19 @@ class Score:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     details: Mapping[str, float | str] = field(default_factory=dict)  # further columns, such as `p_loo`
+    doubt: Doubt | None = None  # one of the warnings
 
     @classmethod
     def of_rows(cls, pointwise: np.ndarray, **others: Any) -> Score:
         return cls(float(pointwise.sum()), error_of_sum(pointwise), pointwise, **others)
+
+    @classmethod
+    def of_elpd(cls, elpd: Elpd) -> Score:
+        details = {f"p_{elpd.method}": elpd.p}
+        if elpd.pareto_k is not None:
+            details["max_pareto_k"] = np.nanmax(elpd.pareto_k)
+        said = {"warnings": elpd.warnings, "doubt": elpd.doubt, "notes": elpd.notes}
+        return cls.of_rows(elpd.pointwise, reliable=elpd.reliable, details=details, **said)
 
 
 @dataclass(frozen=True)
@@ -68,8 +78,16 @@ class Comparison:
 
     @property
     def warnings(self) -> list[str]:
-        own = (f"`{name}`: {text}" for name, score in self.scores.items() for text in score.warnings)
-        return [*self.remarks, *own]
+        """Doubts about the rows of several models are told in one sentence."""
+        doubts = {name: score.doubt for name, score in self.scores.items() if score.doubt}
+        merged = doubts if len(doubts) > 1 else {}
+        own = (
+            f"`{name}`: {text}"
+            for name, score in self.scores.items()
+            for text in score.warnings
+            if name not in merged or text != str(merged[name])
+        )
+        return [*self.remarks, *own, *([_shared_doubt(merged)] if merged else [])]
 
     @property
     def notes(self) -> list[str]:
@@ -104,19 +122,30 @@ def compare(
 def compare_with(
     fits: Mapping[str, Fitted], by: str, score: Callable[[Fitted], Score], progress: Progress = SILENT
 ) -> Comparison:
-    """Ranks by any score, once the fits are known to be of the same data. An error names its model."""
-    if not fits:
-        raise SpecError("there is nothing to compare", help="give two or more fits")
-    remarks = check_comparable({name: fitted.lowered for name, fitted in fits.items()})
-    scores = {}
+    """Ranks by any score, once the fits are known to be of the same data."""
+    remarks, scores = check_entrants(fits), {}
     for name, fitted in fits.items():
         progress.stage(f"scoring {name}")
-        try:
+        with naming(name):
             scores[name] = score(fitted)
-        except SpeccError as error:
-            named = (replace(each, message=f"in `{name}`, {each.message}") for each in error.problems)
-            raise type(error).of(named) from None
     return rank(scores, by).warning_of(*remarks)
+
+
+def check_entrants(fits: Mapping[str, Fitted]) -> list[str]:
+    """Refuses fits of different data. Returns warnings about lesser differences."""
+    if not fits:
+        raise SpecError("there is nothing to compare", help="give two or more fits")
+    return check_comparable({name: fitted.lowered for name, fitted in fits.items()})
+
+
+@contextmanager
+def naming(model: str) -> Iterator[None]:
+    """An error within the block says which model it is about."""
+    try:
+        yield
+    except SpeccError as error:
+        named = (replace(each, message=f"in `{model}`, {each.message}") for each in error.problems)
+        raise type(error).of(named) from None
 
 
 def model_weights(fits: Mapping[str, Fitted], by: str) -> tuple[dict[str, float], list[str]]:
@@ -162,6 +191,12 @@ def stacking(pointwise: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
+def _shared_doubt(doubts: Mapping[str, Doubt]) -> str:
+    first = next(iter(doubts.values()))
+    models = listing((f"`{name}` ({doubt.share})" for name, doubt in doubts.items()), most=20)
+    return f"{first.problem} in {models}, so their scores may be too high: {first.advice}"
+
+
 def _shares(logs: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         densities = np.exp(logs - logs.max(axis=-1, keepdims=True))
@@ -183,11 +218,7 @@ def _score(fitted: Fitted, by: str, seed: int | None, progress: Progress) -> Sco
         )
     if by in _DEVIANCES:
         return _deviance(fitted, by)
-    elpd = loo(fitted) if by == "loo" else waic(fitted)
-    figures = {f"p_{by}": elpd.p} | ({} if elpd.pareto_k is None else {"max_pareto_k": elpd.pareto_k.max()})
-    return Score.of_rows(
-        elpd.pointwise, reliable=elpd.reliable, warnings=elpd.warnings, notes=elpd.notes, details=figures
-    )
+    return Score.of_elpd(loo(fitted) if by == "loo" else waic(fitted))
 
 
 def _deviance(fitted: Fitted, by: str) -> Score:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from specc import catalog
 from specc.analysis.bridge import bridge
@@ -17,7 +18,7 @@ from specc.executor.fit import fit
 from specc.executor.prepare import with_weights
 from specc.executor.progress import SILENT, Progress
 from specc.ir.model import Model
-from specc.lower.outcomes import families
+from specc.ir.wrappers import families
 from specc.passes.integrate import NoClosedForm, integrate
 from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
 
@@ -69,7 +70,8 @@ def evidence(
                 raise SpecError(message, help="use `--method auto`, which estimates it") from None
     # A stream of its own: the fit's may be the very one that made the draws.
     rng = np.random.default_rng(fitted.result.settings.seed if seed is None else seed).spawn(1)[0].spawn(1)[0]
-    with np.errstate(all="ignore"):
+    # BLAS's own threads only slow such small matrices, and would tie the last digits to the number of cores.
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
         if method == "naive":
             return _report(fitted, method, naive(fitted.model, rng))
         return _from_draws(fitted, method, rng, progress)

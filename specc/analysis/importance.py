@@ -11,6 +11,7 @@ import numpy as np
 from specc import catalog
 from specc.analysis.pointwise import likelihood_alone, log_mean_exp
 from specc.analysis.proposal import Proposal
+from specc.analysis.threads import in_runs
 from specc.errors import SpecError
 from specc.evaluate.density import CHUNK, log_density
 from specc.evaluate.expressions import Evaluator
@@ -22,6 +23,7 @@ _ROUND = 10_000  # draws; more rounds follow while they would bring the error do
 _MOST_ROUNDS = 10
 _GOAL = 0.005
 _FEWEST_EFFECTIVE = 400
+_RUN = 250  # points, for one thread
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def importance(space: FlatSpace, points: np.ndarray, rng: np.random.Generator) -
 
     def log_weights(count: int) -> np.ndarray:
         drawn = proposal.draw(rng, count)
-        return possible(space.log_density(drawn)) - proposal.log_density(drawn)
+        return posterior_density(space, drawn) - proposal.log_density(drawn)
 
     return _mean_weight(log_weights, space.size)
 
@@ -55,12 +57,22 @@ def naive(model: Model, rng: np.random.Generator) -> Estimate:
             if not entry.can_draw(prior.dist):
                 raise SpecError(f"`{prior.name}` cannot be drawn from", prior.span, "use `--method bridge`")
             draws[prior.name] = entry.draw(prior.dist, prior.dims, Evaluator(draws).sampler(rng, count))
-        return possible(log_density(likelihood, draws))
+        return _possible(log_density(likelihood, draws))
 
     return _mean_weight(log_weights, FlatSpace(model).size)
 
 
-def possible(log_densities: np.ndarray) -> np.ndarray:
+def posterior_density(space: FlatSpace, points: np.ndarray) -> np.ndarray:
+    """The log of the unnormalised posterior, on all cores."""
+
+    def densities(run: slice) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return _possible(space.log_density(points[run]))
+
+    return np.concatenate(list(in_runs(densities, len(points), _RUN)))
+
+
+def _possible(log_densities: np.ndarray) -> np.ndarray:
     """Minus infinity wherever the density is not defined."""
     return np.where(np.isfinite(log_densities), log_densities, -np.inf)
 

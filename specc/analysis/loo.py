@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from specc.analysis.fitted import Fitted
-from specc.analysis.outcomes import Scored, locate, scored_tables
+from specc.analysis.outcomes import Scored, locate
 from specc.analysis.pointwise import by_row, log_mean_exp
-from specc.errors import SpecError, listing, quoted
+from specc.analysis.scoring import caveats, scorable_tables
+from specc.errors import SpecError, listing
 from specc.executor.pareto import RELIABLE_K, smooth
 from specc.executor.statistics import convergence
-from specc.spec import Spec, syntax
 
 _LARGEST_VARIANCE = 0.4  # of a row's log likelihood, beyond which WAIC is known to fail
-_SERIES = ("lag", "RandomWalk", "AR")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Rows whose scores cannot be relied on."""
+
+    problem: str
+    share: str  # as in `4 of 8 rows`
+    worst: str
+    advice: str
+
+    def __str__(self) -> str:
+        return f"{self.problem} in {self.share} ({self.worst}), so the score may be too high: {self.advice}"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,6 +42,7 @@ class Elpd:
     rows: dict[str, np.ndarray] = field(repr=False)  # the labels of the scored rows, by table
     pareto_k: np.ndarray | None = field(default=None, repr=False)  # LOO only
     warnings: tuple[str, ...] = ()  # reasons not to rely on it
+    doubt: Doubt | None = None  # one of the warnings
     notes: tuple[str, ...] = ()
 
     @property
@@ -62,7 +75,7 @@ def error_of_sum(pointwise: np.ndarray) -> float:
 
 def loo(fitted: Fitted) -> Elpd:
     """Leaves out each row in turn, with all of its outcomes and its weight."""
-    tables, efficiency = _scorable(fitted, "LOO"), relative_efficiency(fitted)
+    tables, efficiency = scorable_tables(fitted, "LOO"), relative_efficiency(fitted)
 
     def score(values: np.ndarray) -> np.ndarray:
         weights, k = smooth(-values, efficiency)
@@ -71,15 +84,15 @@ def loo(fitted: Fitted) -> Elpd:
 
     elpd, fit, k = _pooled(fitted, tables, score)
     problem = f"Pareto k is over {RELIABLE_K}"
-    return _result("loo", fitted, tables, elpd, fit, _doubts(tables, problem, k, RELIABLE_K), k)
+    return _result("loo", fitted, tables, elpd, fit, _doubt(tables, problem, k, RELIABLE_K), k)
 
 
 def waic(fitted: Fitted) -> Elpd:
-    tables = _scorable(fitted, "WAIC")
+    tables = scorable_tables(fitted, "WAIC")
     fit, variance = _pooled(fitted, tables, lambda x: np.column_stack([log_mean_exp(x), x.var(axis=1)]))
     problem = f"the variance of the log likelihood is over {_LARGEST_VARIANCE}"
-    doubts = _doubts(tables, problem, variance, _LARGEST_VARIANCE, "`--by loo` or ")
-    return _result("waic", fitted, tables, fit - variance, fit, doubts)
+    doubt = _doubt(tables, problem, variance, _LARGEST_VARIANCE, "`--by loo` or ")
+    return _result("waic", fitted, tables, fit - variance, fit, doubt)
 
 
 def relative_efficiency(fitted: Fitted) -> float:
@@ -95,15 +108,6 @@ def relative_efficiency(fitted: Fitted) -> float:
     return float(np.concatenate(shares).mean())
 
 
-def _scorable(fitted: Fitted, method: str) -> list[Scored]:
-    if fitted.result.settings.method == "map" or fitted.count < 2:
-        help = "fit it with `--method nuts`, or compare modes `--by aic` or `--by bic`"
-        raise SpecError(f"{method} needs posterior draws, but the fit is a single point", help=help)
-    if tables := scored_tables(fitted.lowered):
-        return tables
-    raise SpecError(f"{method} scores outcomes, but the model has none", help="add one under `likelihoods`")
-
-
 def _pooled(fitted: Fitted, tables: list[Scored], score: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     return np.concatenate([by_row(fitted, table, score) for table in tables]).T
 
@@ -114,7 +118,7 @@ def _result(
     tables: list[Scored],
     elpd: np.ndarray,
     fit: np.ndarray,
-    doubts: list[str],
+    doubt: Doubt | None,
     pareto_k: np.ndarray | None = None,
 ) -> Elpd:
     if (lost := ~np.isfinite(elpd)).any():
@@ -129,22 +133,25 @@ def _result(
         p=float((fit - elpd).sum()),
         rows={table.table: table.dim.labels[table.rows] for table in tables},
         pareto_k=pareto_k,
-        warnings=(*filter(None, [fitted.warning]), *doubts),
-        notes=tuple(_notes(fitted)),
+        warnings=tuple(str(each) for each in (fitted.warning, doubt) if each),
+        doubt=doubt,
+        notes=tuple(caveats(fitted)),
     )
 
 
-def _doubts(
+def _doubt(
     tables: list[Scored], problem: str, sizes: np.ndarray, limit: float, advice: str = ""
-) -> list[str]:
+) -> Doubt | None:
     (over,) = np.nonzero(~(sizes <= limit))
     if not len(over):
-        return []
+        return None
     worst = over[np.argsort(-sizes[over], kind="stable")]
-    return [
-        f"{problem} in {len(over):,} of {len(sizes):,} rows ({_some_rows(tables, worst)}; up to "
-        f"{sizes[worst[0]]:.2f}), so the score may be too high: compare {advice}`--by kfold`"
-    ]
+    return Doubt(
+        problem,
+        f"{len(over):,} of {len(sizes):,} rows",
+        f"{_some_rows(tables, worst)}; up to {sizes[worst[0]]:.2f}",
+        f"compare {advice}`--by kfold`",
+    )
 
 
 def _some_rows(tables: list[Scored], places: np.ndarray, most: int = 5) -> str:
@@ -154,21 +161,3 @@ def _some_rows(tables: list[Scored], places: np.ndarray, most: int = 5) -> str:
         name = f"row {table.dim.labels[row]}"
         names.append(f"{name} of `{table.table}`" if len(tables) > 1 else name)
     return listing([*names, *([f"{len(places) - most:,} more"] if len(places) > most else [])])
-
-
-def _notes(fitted: Fitted) -> Iterator[str]:
-    if _is_series(fitted.spec):
-        yield "each row of a series is scored with the later rows known, so the score is no forecast"
-    if fitted.lowered.imputed:
-        yield f"the imputed cells of {quoted(fitted.lowered.imputed)} are not scored"
-    if fitted.result.settings.method != "nuts":
-        yield "the draws come from an approximation of the posterior, and the score shares its error"
-
-
-def _is_series(spec: Spec) -> bool:
-    entries = [column for table in spec.tables.values() for column in table.columns]
-    columns = [getattr(term, "value", None) for each in entries for term in getattr(each, "terms", [each])]
-    dists = [each.dist for each in spec.priors] + [each.dist for each in spec.likelihoods]
-    roots = [*columns, *dists, *(each.value for each in spec.deterministics)]
-    nodes = (node for root in roots if isinstance(root, syntax.Node) for node in root.walk())
-    return any(isinstance(node, syntax.Call) and node.function.name in _SERIES for node in nodes)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from specc.analysis.fitted import Fitted
 from specc.analysis.outcomes import Scored, rows_of, scored_tables
+from specc.analysis.threads import in_runs
 from specc.catalog.formulas import log_normal, sqrt, where
-from specc.cores import analysis_threads
 from specc.evaluate.density import evaluate_all, row_density
 from specc.evaluate.expressions import constant
-from specc.executor.prepare import one_blas_thread
 from specc.ir import build
 from specc.ir.dims import Dim, Dims, size_of
 from specc.ir.model import Likelihood, Model
@@ -42,14 +40,13 @@ def by_row(fitted: Fitted, table: Scored, reduce: Callable[[np.ndarray], np.ndar
     density, distinct = groups.select(density), groups.dim
     step = max(1, _CHUNK // fitted.count)
 
-    def chunk(start: int) -> np.ndarray:
-        select = RowSelector(distinct, np.arange(start, min(start + step, distinct.size)))
+    def chunk(run: slice) -> np.ndarray:
+        select = RowSelector(distinct, np.arange(run.start, run.stop))
         (values,) = evaluate_all([select(density)], draws)
         with np.errstate(all="ignore"):
             return reduce(np.ascontiguousarray(values.T))
 
-    with one_blas_thread(), ThreadPoolExecutor(analysis_threads()) as pool:
-        return np.concatenate(list(pool.map(chunk, range(0, distinct.size, step))))[groups.labels]
+    return np.concatenate(list(in_runs(chunk, distinct.size, step)))[groups.labels]
 
 
 def log_likelihoods(fitted: Fitted) -> dict[str, tuple[Dims, np.ndarray]]:

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from specc.analysis.fitted import Fitted
+from specc.analysis.threads import in_runs
 from specc.executor.statistics import FIGURES, convergence, describe
 from specc.ir.dims import Dims
 
 ESTIMATES = ("mean", "sd", "hdi_2.5%", "hdi_97.5%")
 COLUMNS = (*ESTIMATES, "mcse_mean", "ess_bulk", "ess_tail", "r_hat")
 HEADER = ("variable", *COLUMNS)
+_RUN = 500_000  # elements times draws, for one thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +43,8 @@ def summarise(fitted: Fitted, variables: Iterable[str] | None = None) -> Summary
         start = len(names)
         names += element_names(name, dims)
         spans[name] = range(start, len(names))
-        parts.append(_figures(fitted, name))
-    columns = {key: np.concatenate([[], *(part[key].ravel() for part in parts)]) for key in COLUMNS}
+        parts += _figures(fitted, name)
+    columns = {key: np.concatenate([[], *(part[key] for part in parts)]) for key in COLUMNS}
     return Summary(names, columns, spans)
 
 
@@ -61,13 +63,18 @@ def estimates(draws: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip(ESTIMATES, describe(draws), strict=True))
 
 
-def _figures(fitted: Fitted, name: str) -> dict[str, np.ndarray]:
-    draws = fitted.values(name)
-    figures = estimates(draws)
-    if name in fitted.result.convergence:
-        return figures | dict(fitted.result.convergence[name])
-    if fitted.result.settings.method == "nuts":
-        return figures | convergence(draws)
-    # Independent draws from an approximation would pass R-hat and ESS however poor it is.
-    unknown = dict.fromkeys(FIGURES, np.full(draws.shape[2:], np.nan))
-    return figures | unknown | {"mcse_mean": figures["sd"] / np.sqrt(fitted.count)}
+def _figures(fitted: Fitted, name: str) -> Iterator[dict[str, np.ndarray]]:
+    """Of a run of its elements at a time."""
+    draws, known = fitted.values(name).reshape(*fitted.shape, -1), fitted.result.convergence.get(name)
+
+    def figures(run: slice) -> dict[str, np.ndarray]:
+        found = estimates(draws[..., run])
+        if known is not None:
+            return found | {key: np.ravel(values)[run] for key, values in known.items()}
+        if fitted.result.settings.method == "nuts":
+            return found | convergence(draws[..., run])
+        # Independent draws from an approximation would pass R-hat and ESS however poor it is.
+        unknown = dict.fromkeys(FIGURES, np.full_like(found["sd"], np.nan))
+        return found | unknown | {"mcse_mean": found["sd"] / np.sqrt(fitted.count)}
+
+    return in_runs(figures, draws.shape[2], max(1, _RUN // fitted.count))

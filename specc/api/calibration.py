@@ -20,7 +20,7 @@ from specc.jobs.calibration import SIMULATIONS, calibrate
 from specc.jobs.job import Job
 from specc.jobs.ranks import FALSE_ALARMS, Finding, Ranks
 from specc.render.text import aligned, printable
-from specc.runs import check_output, output_files, write_csv
+from specc.runs import as_path, check_output, output_files, write_csv
 
 if TYPE_CHECKING:
     import pandas
@@ -76,7 +76,7 @@ class Calibration:
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Writes `ranks.csv` and `ranks.png` in that folder, and returns it."""
-        folder, result = Path(os.path.expanduser(folder)), self.result
+        folder, result = as_path(folder), self.result
         check_folder(folder, force, self.inputs)
         with output_files(folder, [TABLE, PLOT], force=True, inputs=self.inputs) as scratch:
             rows = np.column_stack([result.simulations, result.values]).tolist()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from specc.analysis.fitted import Fitted
 from specc.analysis.summary import Summary, summarise
 from specc.api.model import Model
+from specc.api.options import checked_seed, names_given
+from specc.api.progress import shown_progress
 from specc.executor.result import Diagnostics
 from specc.executor.settings import Settings
 from specc.render.text import fit_text
@@ -29,6 +32,12 @@ if TYPE_CHECKING:
 
 class DiagnosticsWarning(UserWarning):
     """A fit failed its diagnostics, or a score of it cannot be relied on."""
+
+
+def warn_of(texts: Iterable[str]) -> None:
+    """At the line of the user's that called a function of the API."""
+    for text in texts:
+        warnings.warn(text, DiagnosticsWarning, stacklevel=3)
 
 
 def load_fit(folder: str | os.PathLike[str]) -> Fit:
@@ -67,8 +76,7 @@ class Fit:
         """`summary.csv` as a frame indexed by `variable`. Any deterministic may be named, stored or not."""
         import pandas
 
-        names = [variables] if isinstance(variables, str) else variables
-        table = self.table if names is None else summarise(self.fitted, names)
+        table = self.table if variables is None else summarise(self.fitted, names_given(variables))
         return pandas.DataFrame(dict(table.columns), pandas.Index(table.names, name="variable"))
 
     @cached_property
@@ -78,7 +86,7 @@ class Fit:
 
     def draws(self, name: str) -> xarray.DataArray:
         """One prior or deterministic. One that is not stored is computed now."""
-        (array,) = self._dataset([name]).data_vars.values()
+        (array,) = self._dataset([str(name)]).data_vars.values()
         return array
 
     def to_arviz(self, *, log_likelihood: bool = False) -> Any:
@@ -117,7 +125,6 @@ class Fit:
     def loo(self) -> Elpd:
         """PSIS-LOO: `.elpd`, `.se` and `.p`, and for each row `.pointwise` and `.pareto_k`."""
         from specc.analysis.loo import loo
-        from specc.api.comparison import warn_of
 
         found = loo(self.fitted)
         warn_of(found.warnings)
@@ -126,8 +133,6 @@ class Fit:
     def evidence(self, method: str = "auto", *, seed: int | None = None) -> Evidence:
         """The marginal likelihood: `.log_evidence`, `.error`, `.method` and `.reliable`."""
         from specc.analysis.evidence import evidence
-        from specc.api.comparison import checked_seed, warn_of
-        from specc.api.progress import shown_progress
 
         with shown_progress() as progress:
             found = evidence(self.fitted, method, checked_seed(seed), progress)
@@ -144,8 +149,6 @@ class Fit:
         self, folder: str | os.PathLike[str] | None = None, *, force: bool = False, plots: bool | None = None
     ) -> Path:
         """Writes a run folder, by default `runs/NAME-001`, and returns it. `force` replaces a run."""
-        from specc.api.progress import shown_progress
-
         destination = Destination.of(folder, self.fitted.spec.name, force, self.inputs)
         plots = self.plots if plots is None else plots
         with shown_progress() as progress:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import filecmp
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from specc.api.model import Model
 from specc.api.progress import note
 from specc.errors import SpecError, did_you_mean, listing
 from specc.resources import EXAMPLES
-from specc.runs.files import check_output, output_file
+from specc.runs.files import as_path, check_output, output_file
 from specc.spec import parse_spec, read_spec
 
 if TYPE_CHECKING:
@@ -41,15 +41,13 @@ def init(
 
     if data is None or not isinstance(formula, str) or not isinstance(family, str | None):
         raise SpecError("`init` takes a table, then a formula", help='write specc.init(frame, "y ~ x")')
-    if isinstance(levels, str) or not isinstance(table, Mapping | None):
+    if isinstance(levels, str) or not isinstance(levels, Iterable) or not isinstance(table, Mapping | None):
         raise SpecError("`levels` is a list, and `table` a dict", help='write levels=["low", "high"]')
     draft = scaffold(data, formula, family, table or {}, list(map(str, levels)))
     for message in draft.messages:
         note(message)
     is_file = isinstance(data, str | os.PathLike)
-    return Starter(
-        draft, Path(os.path.expanduser(data)) if is_file else None, None if is_file else data, Path.cwd()
-    )
+    return Starter(draft, as_path(data) if is_file else None, None if is_file else data, Path.cwd())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +66,7 @@ class Starter:
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Writes the spec, with the table's path as seen from there."""
-        path = Path(path)
+        path = as_path(path)
         with output_file(path, force=force, inputs=self._inputs) as scratch:
             scratch.write_text(self._text_in(path.parent), encoding="utf-8", newline="\n")
         return path
@@ -104,9 +102,11 @@ def example_names() -> list[str]:
 def copy_example(name: str, out: str | os.PathLike[str] = ".", *, force: bool = False) -> list[Path]:
     """Copies a shipped spec, and its tables beside it. `out` is a folder, or the spec's new path."""
     if name not in (names := example_names()):
-        help = " ".join(filter(None, [did_you_mean(name, names), f"There are {listing(names, len(names))}"]))
+        help = " ".join(
+            filter(None, [did_you_mean(str(name), names), f"There are {listing(names, len(names))}"])
+        )
         raise SpecError(f"there is no example `{name}`", help=help)
-    source, out = EXAMPLES / f"{name}.yaml", Path(out)
+    source, out = EXAMPLES / f"{name}.yaml", as_path(out)
     spec = out if out.suffix.lower() in _SUFFIXES else out / source.name
     files = [table.file for table in read_spec(source).tables.values() if table.file]
     tables = {spec.parent / file: EXAMPLES / file for file in files}

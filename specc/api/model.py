@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from specc import lower
 from specc.analysis.fitted import Fitted
-from specc.api.options import Options, check_size, resolve
+from specc.api.options import Options, check_size, checked_seed, resolve
 from specc.api.point import in_support, read_point
 from specc.api.progress import note, shown_progress
 from specc.errors import SpecError
@@ -106,7 +106,6 @@ class Model:
     def check_backends(self, *, seed: int | None = None) -> Agreement:
         """Whether PyMC, Pyro and NumPy agree on this model: `.ok`, `.verdict` and the `.differences`."""
         from specc.analysis.agreement import check_backends
-        from specc.api.comparison import checked_seed
 
         with shown_progress() as progress:
             return check_backends(self.lowered.model, checked_seed(seed) or 0, progress)

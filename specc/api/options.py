@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from specc.analysis.fitted import stored_variables
+from specc.analysis.fitted import Fitted, stored_variables
 from specc.errors import Problem, Source, SpecError, did_you_mean, quoted
 from specc.executor.settings import DRAWS, Settings
 from specc.ir.dims import size_of
@@ -100,6 +100,22 @@ def validated(flags: Mapping[str, Any], spell: Spelling = as_keyword) -> dict[st
     if problems:
         raise SpecError.of(problems)
     return given
+
+
+def checked_seed(seed: Any, spell: Spelling = as_keyword) -> int | None:
+    return validated({"seed": seed}, spell).get("seed")
+
+
+def seed_or_own(seed: Any, fitted: Fitted) -> int:
+    """By default the fit's, so that asking twice gives one answer."""
+    chosen = checked_seed(seed)
+    return fitted.result.settings.seed or 0 if chosen is None else chosen
+
+
+def names_given(given: object) -> tuple[str, ...]:
+    """One name of a variable, or several."""
+    names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(dict.fromkeys(map(str, names)))
 
 
 def whole_number(value: object, what: str) -> int:

@@ -16,12 +16,14 @@ from specc.analysis.predict import Prediction, Request
 from specc.analysis.predictive.figures import Figures, figures_of
 from specc.analysis.predictive.grids import spell
 from specc.analysis.predictive.listing import Listing
-from specc.api.comparison import Entrant, Entrants, checked_seed, warn_of
+from specc.api.entrants import Entrant, Entrants
+from specc.api.fit import warn_of
+from specc.api.options import names_given, seed_or_own
 from specc.api.progress import shown_progress
 from specc.errors import SpecError, did_you_mean, listing
 from specc.executor.progress import Progress
 from specc.lower import read_tables
-from specc.runs import check_output, output_file, write_csv
+from specc.runs import PICTURES, as_path, check_output, file_format, output_file, write_csv
 from specc.runs.predictions import draws_file, layout_of
 
 if TYPE_CHECKING:
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
 
 Place = str | os.PathLike[str] | None
 AVERAGES = ("evidence", "loo")
-PICTURES = (".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,13 @@ class Outputs:
 
     def check(self, inputs: list[Path]) -> None:
         for path, endings in ((self.table, (".csv",)), (self.draws, (".nc",)), (self.plot, PICTURES)):
-            if path and path.suffix.lower() not in endings:
-                raise SpecError(f"`{path}` has the wrong ending", help=f"end it in {' or '.join(endings)}")
             if path:
+                file_format(path, endings)
                 check_output(path, force=self.force or path is self.plot, inputs=inputs)
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Order:
     """A prediction that is ready to be drawn, with the reasons to doubt it."""
 
     prediction: Prediction
@@ -78,9 +78,9 @@ def predict(
 
     outputs = Outputs(_path(out), _path(draws_out), _path(plot), force)
     with shown_progress() as progress:
-        job = prepare(Entrants.of(fits), outputs, progress, data, **asked)
-        table = carry_out(job, outputs, progress)
-    warn_of([*job.warnings, *lacking(table.figures)])
+        order = prepare(Entrants.of(fits), outputs, progress, data, **asked)
+        table = carry_out(order, outputs, progress)
+    warn_of([*order.warnings, *lacking(table.figures)])
     parts = [pandas.DataFrame(table.columns(each, typed=True)) for each in table.figures]
     return pandas.concat(parts, ignore_index=True)[table.header]
 
@@ -89,9 +89,9 @@ def predict_draws(fits: Entrant, data: Any = None, **asked: Any) -> xarray.Datas
     import xarray
 
     with shown_progress() as progress:
-        job = prepare(Entrants.of(fits), Outputs(), progress, data, **asked)
-    warn_of(job.warnings)
-    prediction, variables = job.prediction, {}
+        order = prepare(Entrants.of(fits), Outputs(), progress, data, **asked)
+    warn_of(order.warnings)
+    prediction, variables = order.prediction, {}
     layout = layout_of(prediction, spell=str)
     for target, (name, (dims, _)) in zip(prediction.targets, layout.variables.items(), strict=True):
         shape = [len(layout.coords[dim]) for dim in dims]
@@ -113,7 +113,7 @@ def prepare(
     average: str | None = None,
     seed: Any = None,
     **unknown: Any,
-) -> Job:
+) -> Order:
     """Checks all that can be wrong before the long work."""
     for name in unknown:
         known = prepare.__kwdefaults__ or {}
@@ -128,14 +128,14 @@ def prepare(
         *(Path(each) for each in data.values() if isinstance(each, str | os.PathLike)),
     ]
     outputs.check(inputs)
-    seed = first.result.settings.seed or 0 if seed is None else checked_seed(seed)
+    seed = seed_or_own(seed, first)
     request = Request(
         read_tables(first.spec, data),
         _mapping("grid", grid),
         {name: spell(value) for name, value in _mapping("set_column", set_column).items()},
         _contrast(_mapping("contrast", contrast)),
         expected,
-        tuple(dict.fromkeys([var] if isinstance(var, str) else var or ())),
+        () if var is None else names_given(var),
     )
     weights, warnings = dict.fromkeys(fits, 1.0), [first.warning] if first.warning else []
     if average:
@@ -147,16 +147,16 @@ def prepare(
     for message in prediction.messages:
         progress.say(message)
     ok = all(fitted.ok for fitted in fits.values())
-    return Job(prediction, weights if average else {}, (*entrants.missing, *warnings), inputs, ok)
+    return Order(prediction, weights if average else {}, (*entrants.missing, *warnings), inputs, ok)
 
 
-def carry_out(job: Job, outputs: Outputs, progress: Progress) -> Listing:
+def carry_out(order: Order, outputs: Outputs, progress: Progress) -> Listing:
     """The files appear together, once all of them are written."""
-    prediction = job.prediction
+    prediction = order.prediction
     with ExitStack() as files:
 
         def begin(path: Path, force: bool = outputs.force) -> Path:
-            return files.enter_context(output_file(path, force=force, inputs=job.inputs))
+            return files.enter_context(output_file(path, force=force, inputs=order.inputs))
 
         with ExitStack() as open_file:
             sink = None
@@ -173,7 +173,9 @@ def carry_out(job: Job, outputs: Outputs, progress: Progress) -> Listing:
         if outputs.plot:
             from specc.render.prediction.plot import prediction_plot
 
-            picture = prediction_plot(prediction, outputs.plot.suffix.lower()[1:], doubted=bool(job.warnings))
+            picture = prediction_plot(
+                prediction, file_format(outputs.plot, PICTURES), doubted=bool(order.warnings)
+            )
             begin(outputs.plot, True).write_bytes(picture)
     return table
 
@@ -188,7 +190,7 @@ def lacking(figures: Iterable[Figures]) -> list[str]:
 
 
 def _path(place: Place) -> Path | None:
-    return Path(place) if place else None
+    return as_path(place) if place else None
 
 
 def _check_average(names: list[str], average: str | None) -> None:

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from specc.analysis.compare import check_criterion
 from specc.analysis.fitted import Fitted
-from specc.api.comparison import Entrants, checked_seed
+from specc.api.entrants import Entrants
 from specc.api.fit import Fit
+from specc.api.options import seed_or_own
 from specc.api.progress import shown_progress
-from specc.errors import SpecError
 from specc.executor.repair import REVISED
 from specc.render.report.fit import Origin, fit_page
 from specc.render.report.page import Page
 from specc.render.report.sweep import sweep_page
-from specc.runs import check_output, layout, output_file
+from specc.runs import as_path, check_output, file_format, layout, output_file
 from specc.runs.record import describe
 
 # The settings that `specc run` takes as flags, for each method.
@@ -35,7 +35,7 @@ def report_fit(
 ) -> tuple[Path, Page]:
     target = _target(path, fit.inputs)
     with shown_progress(quiet) as progress:
-        page = fit_page(fit.fitted, fit.table, _origin(fit.fitted), _seed(seed, fit), progress)
+        page = fit_page(fit.fitted, fit.table, _origin(fit.fitted), seed_or_own(seed, fit.fitted), progress)
     return _written(page, target, fit.inputs)
 
 
@@ -51,14 +51,15 @@ def report_sweep(
     by = by or ("aic" if first.settings.method == "map" else "loo")
     check_criterion(by)
     with shown_progress(quiet) as progress:
-        page = sweep_page(entrants.fitted, entrants.missing, _origin, by, _seed(seed, first), progress)
+        page = sweep_page(
+            entrants.fitted, entrants.missing, _origin, by, seed_or_own(seed, first.fitted), progress
+        )
     return _written(page, target, entrants.inputs)
 
 
 def _target(path: str | os.PathLike[str], inputs: Collection[Path]) -> Path:
-    if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in (".html", ".htm"):
-        raise SpecError(f"`{path}` is not the name of an HTML file", help="end it in .html")
-    target = Path(os.path.expanduser(path))
+    target = as_path(path)
+    file_format(target, (".html", ".htm"))
     check_output(target, force=True, inputs=inputs)
     return target
 
@@ -67,11 +68,6 @@ def _written(page: Page, target: Path, inputs: Collection[Path]) -> tuple[Path, 
     with output_file(target, force=True, inputs=inputs) as path:
         path.write_text(page.html(), encoding="utf-8", errors="replace")
     return target, page
-
-
-def _seed(seed: int | None, fit: Fit) -> int:
-    chosen = checked_seed(seed)
-    return fit.settings.seed or 0 if chosen is None else chosen
 
 
 def _origin(fitted: Fitted) -> Origin:

@@ -23,7 +23,7 @@ from specc.errors import SpecError
 from specc.ir.dims import element_name
 from specc.lower import Lowered
 from specc.render.simulation import simulation_text
-from specc.runs import check_output, output_files, simulations, write_csv
+from specc.runs import as_path, check_output, output_files, simulations, write_csv
 from specc.runs.groups import group
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class Simulation:
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> dict[str, Path]:
         """Writes the fake tables, their true values and two pictures. Returns each table's file."""
-        folder, files = Path(folder), simulations.file_names(self.one.lowered.spec, self.tables)
+        folder, files = as_path(folder), simulations.file_names(self.one.lowered.spec, self.tables)
         for name in (*files.values(), simulations.TRUTH):
             check_output(folder / name, force=force, inputs=self.inputs)
         pictures = self._pictures()

@@ -77,7 +77,7 @@ class Sweep(Mapping[str, Fit]):
         self, path: str | os.PathLike[str] = "report.html", *, by: str | None = None, seed: int | None = None
     ) -> Path:
         """Writes one HTML file that ranks the members `by` a criterion, and shows the best in full."""
-        from specc.api.comparison import Entrants
+        from specc.api.entrants import Entrants
         from specc.api.report import report_sweep
 
         return report_sweep(Entrants.of(self), path, by, seed)[0]

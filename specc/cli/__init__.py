@@ -82,6 +82,8 @@ def main() -> NoReturn:
     """The `specc` program. It owns the process; to run a command within another, call `invoke`."""
     # Imports make many objects and little garbage, and collecting among them is a tenth of a small fit.
     gc.set_threshold(200_000, 20, 20)
+    # Or pydantic reads the metadata of every installed package, in search of plugins that specc does not use.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

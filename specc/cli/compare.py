@@ -54,8 +54,8 @@ def command(
       specc compare runs/poly --by evidence --plot evidence.png
       specc compare runs/pooled runs/by_school --by kfold --group school
     """
-    from specc.api.comparison import Entrants
     from specc.api.criterion import Criterion
+    from specc.api.entrants import Entrants
     from specc.api.options import as_flag
     from specc.api.progress import shown_progress
 
@@ -70,16 +70,13 @@ def command(
 
 
 def _check_outputs(out: Path | None, plot: Path | None, force: bool, inputs: Collection[Path]) -> None:
-    from specc.errors import SpecError
-    from specc.runs import check_output
+    from specc.runs import PICTURES, check_output, file_format
 
     if out:
-        if out.suffix.lower() != ".csv":
-            raise SpecError(f"`{out}` is not the name of a CSV file", help="end it in .csv")
+        file_format(out, [".csv"])
         check_output(out, force=force, inputs=inputs)
     if plot:
-        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise SpecError(f"`{plot}` names no format of a plot", help="end it in .png, .svg or .pdf")
+        file_format(plot, PICTURES)
         check_output(plot, force=True, inputs=inputs)
 
 
@@ -88,14 +85,14 @@ def _write(
 ) -> None:
     from specc.analysis.compare import HEADER
     from specc.render.comparison import comparison_plot
-    from specc.runs import output_file, write_csv
+    from specc.runs import PICTURES, file_format, output_file, write_csv
 
     if out:
         with output_file(out, force=force, inputs=inputs) as path:
             write_csv(path, HEADER, comparison.rows())
     if plot:
         with output_file(plot, force=True, inputs=inputs) as path:
-            path.write_bytes(comparison_plot(comparison, plot.suffix.lower().lstrip(".")))
+            path.write_bytes(comparison_plot(comparison, file_format(plot, PICTURES)))
     if out or plot:
         shared.say_written(*filter(None, [out, plot]))
 

@@ -33,15 +33,12 @@ def command(model: Model, out: Path, force: bool, as_json: bool) -> None:
       specc graph model.yaml
       specc graph model.yaml -o figure1.pdf
     """
-    from specc.errors import SpecError
     from specc.render.graph import FORMATS, plate_graph
-    from specc.runs.files import output_file
+    from specc.runs.files import file_format, output_file
 
     graph, printed = plate_graph(model.lowered), str(out) == "-"
     if not printed:
-        format = out.suffix.lower().lstrip(".")
-        if format not in FORMATS:
-            raise SpecError(f"`{out}` names no format of a graph", help="end it in .png, .svg, .pdf or .dot")
+        format = file_format(out, [f".{each}" for each in FORMATS])
         with output_file(out, force=True, inputs=model.inputs) as path:
             path.write_bytes(graph.picture(format))
         shared.say_written(out)

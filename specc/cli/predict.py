@@ -11,7 +11,7 @@ from specc.cli import shared
 
 if TYPE_CHECKING:
     from specc.analysis.predictive.listing import Listing
-    from specc.api.prediction import Job
+    from specc.api.prediction import Order
 
 
 @click.command("predict")
@@ -50,7 +50,7 @@ def command(
       specc predict runs/trial-001 --contrast arm=placebo,drug
       specc predict runs/poly --grid x=-5:5:100 --average evidence --plot curves.png
     """
-    from specc.api.comparison import Entrants
+    from specc.api.entrants import Entrants
     from specc.api.prediction import Outputs, carry_out, lacking, prepare
     from specc.api.progress import shown_progress
     from specc.render.prediction import prediction_text
@@ -58,22 +58,22 @@ def command(
     shared.read_seed(asked["seed"])
     outputs = Outputs(out, draws_out, plot, force)
     with shown_progress(bool(quiet)) as progress:
-        job = prepare(Entrants.of(run), outputs, progress, **asked)
-        table = carry_out(job, outputs, progress)
-    warnings = [*job.warnings, *lacking(table.figures)]
+        order = prepare(Entrants.of(run), outputs, progress, **asked)
+        table = carry_out(order, outputs, progress)
+    warnings = [*order.warnings, *lacking(table.figures)]
     if as_json:
-        shared.print_json(_described(job, table, warnings))
+        shared.print_json(_described(order, table, warnings))
     else:
-        click.echo(prediction_text(job.prediction, table, job.weights))
+        click.echo(prediction_text(order.prediction, table, order.weights))
     if outputs.paths:
         shared.say_written(*outputs.paths)
     shared.warn(*warnings)
 
 
-def _described(job: Job, table: Listing, warnings: list[str]) -> dict[str, Any]:
-    prediction = job.prediction
-    described = {"ok": job.ok, "seed": prediction.seed, "draws": prediction.count}
-    extras = {"weights": dict(job.weights), "averages": table.averages()}
+def _described(order: Order, table: Listing, warnings: list[str]) -> dict[str, Any]:
+    prediction = order.prediction
+    described = {"ok": order.ok, "seed": prediction.seed, "draws": prediction.count}
+    extras = {"weights": dict(order.weights), "averages": table.averages()}
     return (
         described
         | {"notes": prediction.messages, "warnings": warnings}

@@ -31,7 +31,7 @@ def command(
       specc report runs/attendance-001
       specc report runs/poly --by evidence -o degrees.html
     """
-    from specc.api.comparison import Entrants
+    from specc.api.entrants import Entrants
     from specc.api.fit import load_fit
     from specc.api.report import report_fit, report_sweep
     from specc.errors import SpecError

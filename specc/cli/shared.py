@@ -95,9 +95,9 @@ def takes_run(command: Command) -> Command:
 
 
 def read_seed(seed: str | None) -> int | None:
-    from specc.api.options import as_flag, validated
+    from specc.api.options import as_flag, checked_seed
 
-    return validated({"seed": seed}, as_flag).get("seed")
+    return checked_seed(seed, as_flag)
 
 
 def warn(*texts: str) -> None:

@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from specc.analysis.compare import Comparison, Score, rank
+from specc.analysis.compare import Comparison, Score, check_entrants, naming, rank
 from specc.analysis.fitted import Fitted
-from specc.analysis.outcomes import Scored, check_comparable, rows_of, scored_tables
+from specc.analysis.outcomes import Scored, rows_of, scored_tables
 from specc.analysis.pointwise import by_row, log_mean_exp
+from specc.analysis.scoring import caveats, scorable_tables
 from specc.catalog.formulas import sqrt
-from specc.errors import Problem, SpecError, listing
+from specc.errors import Problem, listing
 from specc.executor.fit import fit
 from specc.executor.settings import DRAWS, TARGET_ACCEPT, Settings
 from specc.ir import build
@@ -29,7 +30,6 @@ from specc.jobs.job import Finished, Job, run_job
 from specc.jobs.recipe import Recipe
 from specc.jobs.work import Failure, Piece, Work, fitting_modules, piece_seed, portable
 from specc.lower import Frozen, leave_out, lower
-from specc.lower.outcomes import families
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +77,11 @@ def cross_validate(
     fits: Mapping[str, Fitted], job: Job, folds: int | None = None, group: str | None = None
 ) -> Comparison:
     """All models get the same folds. One that cannot be scored on every fold is left out, with a warning."""
-    _check_scorable(fits)
-    models = {name: fitted.lowered for name, fitted in fits.items()}
-    remarks, plan = check_comparable(models), make_folds(list(models.values()), folds, group)
+    for name, fitted in fits.items():
+        with naming(name):
+            scorable_tables(fitted, "k-fold")
+    remarks = check_entrants(fits)
+    plan = make_folds([fitted.lowered for fitted in fits.values()], folds, group)
     if job.seed is None:
         seeds = [fitted.result.settings.seed for fitted in fits.values()]
         job = replace(job, seed=min((seed for seed in seeds if seed is not None), default=None))
@@ -94,19 +96,6 @@ def cross_validate(
         raise failure.within(f"in `{name}`").error()
     remarks += [f"`{name}` is left out: {failure.message}" for name, failure in failures.items()]
     return rank(scores, "kfold").warning_of(*remarks)
-
-
-def _check_scorable(fits: Mapping[str, Fitted]) -> None:
-    if not fits:
-        raise SpecError("there is nothing to compare", help="give two or more fits")
-    for name, fitted in fits.items():
-        if fitted.result.settings.method == "map":
-            help = "fit it with `--method nuts`, or compare modes `--by aic` or `--by bic`"
-            raise SpecError(f"k-fold needs posterior draws, but `{name}` is a single point", help=help)
-        if not scored_tables(fitted.lowered):
-            raise SpecError(
-                f"k-fold scores outcomes, but `{name}` has none", help="add one under `likelihoods`"
-            )
 
 
 def _refit_settings(fitted: Fitted) -> Settings:
@@ -159,11 +148,5 @@ def _score(fitted: Fitted, place: int, folds: Folds, finished: Finished) -> Scor
             f"{len(doubted)} of its {folds.count} fits failed their diagnostics "
             f"(fold{'s' * (len(doubted) > 1)} {listing(doubted)}). In fold {first}: {doubted[first]}"
         )
-    notes = (f"{folds.description}, drawn with the seed {finished.seed}", *_series_notes(fitted))
+    notes = (f"{folds.description}, drawn with the seed {finished.seed}", *caveats(fitted))
     return Score.of_rows(pointwise, reliable=not warnings, warnings=tuple(warnings), notes=notes)
-
-
-def _series_notes(fitted: Fitted) -> list[str]:
-    is_series = any(families(prior.dist) & {"RandomWalk", "AR"} for prior in fitted.model.priors)
-    note = "each row of a series is scored with later rows known, so the score is no forecast"
-    return [note] if is_series or fitted.lowered.lags else []

@@ -15,6 +15,7 @@ from specc.errors import DataError, SpecError
 from specc.runs import layout
 from specc.runs.files import (
     SCRATCH_PREFIX,
+    as_path,
     check_writable,
     nearest_folder,
     refuse_input,
@@ -44,7 +45,7 @@ class Destination:
         """What `--out` asks for, for the model of that name."""
         if out is None:
             return cls(Path("runs", safe_name(name)), numbered=True)
-        return cls(Path(os.path.expanduser(out)), force, inputs)
+        return cls(as_path(out), force, inputs)
 
     def check(self, tables: Collection[str] = ()) -> None:
         """Refuses a folder that cannot take a run with these tables. Call it before fitting."""

@@ -19,7 +19,24 @@ from specc.errors import SpecError
 from specc.spec.fields import to_number
 
 SCRATCH_PREFIX = ".specc-"
+PICTURES = (".png", ".svg", ".pdf")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+
+
+def as_path(given: object) -> Path:
+    """A user's name of a file or folder, with `~` for their home."""
+    if not isinstance(given, str | os.PathLike):
+        raise SpecError(f"a path cannot be a `{type(given).__name__}`", help="give a string or a `Path`")
+    return Path(os.path.expanduser(given))
+
+
+def file_format(path: Path, endings: Sequence[str]) -> str:
+    """As in `png`, for a path that has one of the endings."""
+    if path.suffix.lower() not in endings:
+        others, last = endings[:-1], endings[-1]
+        help = f"end it in {', '.join(others)} or {last}" if others else f"end it in {last}"
+        raise SpecError(f"`{path}` has the wrong ending", help=help)
+    return path.suffix.lower()[1:]
 
 
 @contextmanager

@@ -17,13 +17,14 @@ from specc.ir.dims import shape_of
 from specc.ir.model import Model
 from specc.lower import Frozen, Lowered, lower
 from specc.runs import layout
+from specc.runs.files import as_path
 from specc.runs.netcdf import read_draws
 from specc.runs.record import Record, checksum, damaged, member, model_fields, read_record
 from specc.spec import Spec, parse_spec
 
 
 def load_run(folder: str | os.PathLike[str]) -> Fitted:
-    folder = Path(os.path.expanduser(folder))
+    folder = as_path(folder)
     record = read_record(folder)
     lowered = _read_model(folder, record)
     return Fitted(lowered, _read_result(folder, record, lowered.model), record.keep, record.versions)
@@ -31,7 +32,7 @@ def load_run(folder: str | os.PathLike[str]) -> Fitted:
 
 def run_inputs(folder: str | os.PathLike[str]) -> tuple[Path, ...]:
     """The files of a run that no command on it may replace: all but its pictures and report."""
-    folder = Path(os.path.expanduser(folder)).absolute()
+    folder = as_path(folder).absolute()
     redrawn = (layout.GRAPH, layout.FOREST, layout.LOSS, layout.REPORT)
     own = [folder / name for name in layout.OWN_FILES if name not in redrawn]
     return (*own, *(folder / layout.DATA).glob("*.parquet"))

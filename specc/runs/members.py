@@ -9,21 +9,21 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from specc.runs import layout
-from specc.runs.files import to_json
+from specc.runs.files import as_path, to_json
 from specc.runs.record import damaged, member
 from specc.spec.fields import to_number
 
 
 def members(folder: str | os.PathLike[str]) -> dict[str, Path]:
     """A sweep's runs, `NAME=VALUE`, by name in numeric order. Any other folder stands for itself."""
-    folder = Path(os.path.expanduser(folder))
+    folder = as_path(folder)
     runs = {path.name: path for path in _subfolders(folder) if _is_run(path)}
     return runs or {Path(os.path.abspath(folder)).name: folder}
 
 
 def failed_members(folder: str | os.PathLike[str]) -> dict[str, str]:
     """The members of a sweep that gave no run, each with the reason."""
-    folder = Path(os.path.expanduser(folder))
+    folder = as_path(folder)
     if _is_run(folder):
         return {}
     reasons = {path.name: "its folder holds no run" for path in _subfolders(folder)} | read_failures(folder)

@@ -1,4 +1,7 @@
-"""netCDF files in ArviZ's layout, written and read without xarray, which is slow to import."""
+"""netCDF files in ArviZ's layout, written and read as plain HDF5.
+
+A netCDF dim is a dimension scale. xarray is slow to import, and h5netcdf slow for each variable.
+"""
 
 from __future__ import annotations
 
@@ -15,34 +18,40 @@ ATTRIBUTES = {"inference_library": "specc"}
 
 
 def write_groups(path: Path, groups: Mapping[str, Group]) -> None:
-    import h5netcdf
+    import h5py
 
     # HDF5 crashes the process when a write fails, as on a full disk, so it writes only to memory.
     image = io.BytesIO()
-    with h5netcdf.File(image, "w") as file:
+    with h5py.File(image, "w", track_order=True) as file:
         for name, group in groups.items():
-            section = file.create_group(name)
+            section = file.create_group(name, track_order=True)
             section.attrs.update(ATTRIBUTES)
-            section.dimensions = {dim: len(labels) for dim, labels in group.coords.items()}
             for dim, labels in group.coords.items():
-                _write_variable(section, dim, (dim,), labels)
+                _write_array(section, dim, labels).make_scale(dim)
             for variable, (dims, values) in group.variables.items():
-                _write_variable(section, variable, dims, values)
+                attach_dims(_write_array(section, variable, values), dims, section)
     path.write_bytes(image.getbuffer())
 
 
-def _write_variable(section: Any, name: str, dims: tuple[str, ...], values: np.ndarray) -> None:
+def attach_dims(dataset: Any, dims: tuple[str, ...], section: Any) -> None:
+    for axis, dim in zip(dataset.dims, dims, strict=True):
+        axis.attach_scale(section[dim])
+
+
+def _write_array(section: Any, name: str, values: np.ndarray) -> Any:
     import h5py
 
+    is_bool = values.dtype == bool
     if values.dtype == object:
         # A string in netCDF ends at its first NUL.
-        texts = np.array([text.replace("\0", "␀") for text in values.flat], dtype=object)
-        section.create_variable(name, dims, h5py.string_dtype(), data=texts.reshape(values.shape))
-    elif values.dtype == bool:
-        # netCDF has no such type; this is xarray's convention for it.
-        section.create_variable(name, dims, data=values.astype(np.int8)).attrs["dtype"] = "bool"
-    else:
-        section.create_variable(name, dims, data=values)
+        texts = [text.replace("\0", "␀") for text in values.flat]
+        values = np.array(texts, dtype=h5py.string_dtype()).reshape(values.shape)
+    dataset = section.create_dataset(
+        name, data=values.astype(np.int8) if is_bool else values, track_order=True
+    )
+    if is_bool:
+        dataset.attrs["dtype"] = "bool"  # netCDF has no such type; this is xarray's convention for it.
+    return dataset
 
 
 def read_draws(path: Path, priors: Collection[str]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:

@@ -15,7 +15,7 @@ from specc.analysis.predictive.targets import Target
 from specc.errors import SpecError
 from specc.ir.dims import Dim, Dims, shape_of, size_of
 from specc.runs.groups import Group, Spelling, escape, group
-from specc.runs.netcdf import write_groups
+from specc.runs.netcdf import attach_dims, write_groups
 
 GROUP = "posterior_predictive"
 
@@ -37,17 +37,19 @@ def layout_of(prediction: Prediction, spell: Spelling = escape) -> Group:
 
 @contextmanager
 def draws_file(path: Path, prediction: Prediction) -> Iterator[Sink]:
-    import h5netcdf
+    import h5py
 
     _check_room(path, prediction)
     layout = layout_of(prediction)
     write_groups(path, {GROUP: Group({}, layout.coords)})
-    with h5netcdf.File(path, "a") as file:
+    with h5py.File(path, "r+") as file:
         variables = {}
         for target, (name, (dims, _)) in zip(prediction.targets, layout.variables.items(), strict=True):
             rows = min(len(target.rows), rows_in_a_run(target, prediction.count))
             chunks = (*prediction.shape, rows, *shape_of(target.elements)) if target.dim and rows else None
-            variables[target] = file[GROUP].create_variable(name, dims, np.float64, chunks=chunks)
+            shape = [len(layout.coords[dim]) for dim in dims]
+            variables[target] = file[GROUP].create_dataset(name, shape, "f8", chunks=chunks, track_order=True)
+            attach_dims(variables[target], dims, file[GROUP])
 
         def write(target: Target, run: slice, draws: np.ndarray) -> None:
             values = draws.reshape(*prediction.shape, *draws.shape[1:])

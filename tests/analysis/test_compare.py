@@ -100,7 +100,7 @@ def test_python_names_fits_and_carries_a_failed_verdict():
     with pytest.warns(specc.DiagnosticsWarning, match="`m-2`: .* R-hat is 2"):
         table = specc.compare([Fit(fit("y: Normal(m, 3)")), Fit(failed)])
     assert table["reliable"].to_dict() == {"m-1": True, "m-2": False}
-    with pytest.raises(specc.SpecError, match="`int` cannot be compared"):
+    with pytest.raises(specc.SpecError, match="`int` is not a fit"):
         specc.compare([1, 2])
 
 

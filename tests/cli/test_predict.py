@@ -58,7 +58,7 @@ def test_a_contrast_is_the_second_value_less_the_first(cli, run):
         (("--set-column", "x=big"), "not a number"),
         (("--var", "bb"), "did you mean `b`"),
         (("--average", "loo"), "two or more runs"),
-        (("--plot", "p.jpg"), ".png or .svg"),
+        (("--plot", "p.jpg"), ".png, .svg or .pdf"),
         (("-o", "run/summary.csv", "--force"), "is an input"),
     ],
 )

@@ -63,7 +63,7 @@ def test_a_warm_run_imports_nothing_heavy(cli, cli_process):
     done = cli_process("run", "mean.yaml", "--no-plots", "--seed", 1, PYTHONPROFILEIMPORTTIME="1")
     imported = set(re.findall(r"\| +(\w+)", done.err))
     assert done.status == 0
-    assert "h5netcdf" in imported
+    assert "h5py" in imported
     assert not imported & {"arviz", "matplotlib", "pandas", "pymc", "rich", "torch", "xarray"}
 
 

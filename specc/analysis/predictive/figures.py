@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from specc.analysis.predictive.targets import Target
 from specc.analysis.summary import ESTIMATES, estimates
-from specc.cores import analysis_threads
+from specc.analysis.threads import in_runs
 from specc.executor.progress import SILENT, Progress
 from specc.ir.dims import shape_of, size_of
 
@@ -20,7 +17,6 @@ _RUN = 256_000  # rows times draws
 
 # Is given the draws of each run, in order, with its place among the target's rows.
 Sink = Callable[[Target, slice, np.ndarray], None]
-Run = tuple[slice, np.ndarray, dict[str, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +36,13 @@ def figures_of(
     size, shape = len(target.rows), shape_of(target.elements)
     columns = {key: np.empty((size, *shape)) for key in ESTIMATES}
     total = np.zeros((count, *shape))
+
+    def work(run: slice) -> tuple[slice, np.ndarray, dict[str, np.ndarray]]:
+        draws = target.draws(target.rows[run])
+        return run, draws, estimates(draws[None])
+
     progress.stage(f"predicting {target.name}", size)
-    for run, draws, found in _runs(target, count):
+    for run, draws, found in in_runs(work, size, rows_in_a_run(target, count)):
         for key in ESTIMATES:
             columns[key][run] = found[key]
         if averaged:
@@ -50,22 +51,3 @@ def figures_of(
             sink(target, run, draws)
         progress.advance(run.stop)
     return Figures(target, columns, estimates(total[None] / size) if averaged and size > 1 else None)
-
-
-def _runs(target: Target, count: int) -> Iterator[Run]:
-    """In order, with only a few under way at a time."""
-    size, step = len(target.rows), rows_in_a_run(target, count)
-    threads = analysis_threads()
-
-    def work(run: slice) -> Run:
-        draws = target.draws(target.rows[run])
-        return run, draws, estimates(draws[None])
-
-    pending: deque[Future[Run]] = deque()
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-        for start in range(0, size, step):
-            pending.append(pool.submit(work, slice(start, min(start + step, size))))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

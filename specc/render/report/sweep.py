@@ -77,13 +77,9 @@ def sweep_page(
 
 
 def _compared(fits: Mapping[str, Fitted], by: str, seed: int, progress: Progress) -> Comparison:
-    def score(fitted: Fitted) -> Score:
-        found = screened_loo(fitted)
-        return Score.of_rows(
-            found.pointwise, reliable=found.reliable, warnings=found.warnings, notes=found.notes
-        )
-
-    return compare_with(fits, by, score, progress) if by == "loo" else compare(fits, by, seed, progress)
+    if by != "loo":
+        return compare(fits, by, seed, progress)
+    return compare_with(fits, by, lambda fitted: Score.of_elpd(screened_loo(fitted)), progress)
 
 
 def _members(fits: Mapping[str, Fitted]) -> Content:
