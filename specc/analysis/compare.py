@@ -155,7 +155,7 @@ def model_weights(fits: Mapping[str, Fitted], by: str) -> tuple[dict[str, float]
 
 
 def check_criterion(by: str, known: tuple[str, ...] = CRITERIA) -> None:
-    if by not in known:
+    if str(by) not in known:
         help = did_you_mean(str(by), known) or f"the criteria are {listing(known)}"
         raise SpecError(f"models cannot be compared by `{by}`", help=help)
 

@@ -57,7 +57,7 @@ def evidence(
     fitted: Fitted, method: str = "auto", seed: int | None = None, progress: Progress = SILENT
 ) -> Evidence:
     """`seed` defaults to the fit's own, so that asking twice gives one answer."""
-    if method not in METHODS:
+    if str(method) not in METHODS:
         help = did_you_mean(str(method), METHODS) or f"the methods are {listing(METHODS)}"
         raise SpecError(f"`{method}` is not a method for the evidence", help=help)
     _refuse_improper(fitted.model)

@@ -132,7 +132,7 @@ def calibrate_model(
 ) -> Calibration:
     check_size(model.lowered, options)
     count = SIMULATIONS if simulations is None else whole_number(simulations, "simulations")
-    settings, fixed = options.settings, read_fixed(model.lowered, at or {})
+    settings, fixed = options.settings, read_fixed(model.lowered, at)
     job = Job(seed=settings.seed, cores=settings.cores, scheduler=scheduler, progress=progress)
     return Calibration(model.name, calibrate(model.lowered, settings, job, count, fixed), model.inputs)
 

@@ -11,6 +11,7 @@ import numpy as np
 from specc import catalog
 from specc.analysis.simulate import free_priors
 from specc.analysis.summary import element_names
+from specc.api.options import dict_given
 from specc.api.point import in_support, read_point
 from specc.errors import SpecError, did_you_mean, listing
 from specc.ir.dims import shape_of, size_of
@@ -19,14 +20,13 @@ from specc.ir.traverse import params_in
 from specc.lower import Lowered
 
 
-def read_fixed(lowered: Lowered, at: Mapping[str, Any]) -> dict[str, np.ndarray]:
+def read_fixed(lowered: Lowered, at: Mapping[str, Any] | None) -> dict[str, np.ndarray]:
     """An array for each prior that is named, whole or element by element as in `b[slope]`."""
-    if not isinstance(at, Mapping):
-        raise SpecError("`at` must be a dict", help="write at={'sigma': 1.5}")
+    at = dict_given("at", at, "'sigma': 1.5")
     priors = {prior.name: prior for prior in free_priors(lowered)}
     values: dict[str, Any] = {name: _spread(priors[name], at[name]) for name in at if name in priors}
     elements: dict[str, dict[str, Any]] = {}
-    for text in map(str, at.keys() - priors.keys()):
+    for text in at.keys() - priors.keys():
         name = text.partition("[")[0]
         if name in priors and priors[name].dims:
             elements.setdefault(name, {})[text] = at[text]

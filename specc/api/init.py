@@ -101,7 +101,7 @@ def example_names() -> list[str]:
 
 def copy_example(name: str, out: str | os.PathLike[str] = ".", *, force: bool = False) -> list[Path]:
     """Copies a shipped spec, and its tables beside it. `out` is a folder, or the spec's new path."""
-    if name not in (names := example_names()):
+    if str(name) not in (names := example_names()):
         help = " ".join(
             filter(None, [did_you_mean(str(name), names), f"There are {listing(names, len(names))}"])
         )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from specc import lower
 from specc.analysis.fitted import Fitted
-from specc.api.options import Options, check_size, checked_seed, resolve
+from specc.api.options import Options, check_size, checked_seed, dict_given, resolve
 from specc.api.point import in_support, read_point
 from specc.api.progress import note, shown_progress
 from specc.errors import SpecError
@@ -44,14 +44,12 @@ def load(
     """
     if not isinstance(spec, str | os.PathLike | Mapping):
         raise SpecError(f"a spec cannot be a `{type(spec).__name__}`", help="give a path or a dict")
-    for name, given, example in (("data", data, "table: frame"), ("constants", constants, "name: 3")):
-        if given is not None and not isinstance(given, Mapping):
-            raise SpecError(f"`{name}` must be a dict", help=f"write {name}={{{example}}}")
-    parsed = read_spec(spec).with_constants(constants or {})
+    data, constants = dict_given("data", data, "table: frame"), dict_given("constants", constants, "name: 3")
+    parsed = read_spec(spec).with_constants(constants)
     lowered = lower.load(parsed, data)
     for message in lowered.messages:
         note(message)
-    return Model(lowered, _files(parsed, spec, *(data or {}).values()))
+    return Model(lowered, _files(parsed, spec, *data.values()))
 
 
 def _files(spec: Spec, *given: object) -> tuple[Path, ...]:

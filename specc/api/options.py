@@ -112,6 +112,13 @@ def seed_or_own(seed: Any, fitted: Fitted) -> int:
     return fitted.result.settings.seed or 0 if chosen is None else chosen
 
 
+def dict_given(name: str, given: object, example: str) -> dict[str, Any]:
+    """The argument `name`, which may be left out."""
+    if given is not None and not isinstance(given, Mapping):
+        raise SpecError(f"`{name}` must be a dict", help=f"write {name}={{{example}}}")
+    return {str(key): value for key, value in (given or {}).items()}
+
+
 def names_given(given: object) -> tuple[str, ...]:
     """One name of a variable, or several."""
     names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -18,7 +18,7 @@ from specc.analysis.predictive.grids import spell
 from specc.analysis.predictive.listing import Listing
 from specc.api.entrants import Entrant, Entrants
 from specc.api.fit import warn_of
-from specc.api.options import names_given, seed_or_own
+from specc.api.options import dict_given, names_given, seed_or_own
 from specc.api.progress import shown_progress
 from specc.errors import SpecError, did_you_mean, listing
 from specc.executor.progress import Progress
@@ -131,9 +131,9 @@ def prepare(
     seed = seed_or_own(seed, first)
     request = Request(
         read_tables(first.spec, data),
-        _mapping("grid", grid),
-        {name: spell(value) for name, value in _mapping("set_column", set_column).items()},
-        _contrast(_mapping("contrast", contrast)),
+        dict_given("grid", grid, "column: values"),
+        {name: spell(value) for name, value in dict_given("set_column", set_column, "column: value").items()},
+        _contrast(dict_given("contrast", contrast, "column: (a, b)")),
         expected,
         () if var is None else names_given(var),
     )
@@ -190,11 +190,11 @@ def lacking(figures: Iterable[Figures]) -> list[str]:
 
 
 def _path(place: Place) -> Path | None:
-    return as_path(place) if place else None
+    return None if place is None else as_path(place)
 
 
 def _check_average(names: list[str], average: str | None) -> None:
-    if average is not None and average not in AVERAGES:
+    if average is not None and str(average) not in AVERAGES:
         raise SpecError(f"runs cannot be averaged by `{average}`", help="use `evidence` or `loo`")
     if len(names) > 1 and not average:
         help = "choose one of them, or pass --average evidence or --average loo"
@@ -206,16 +206,10 @@ def _check_average(names: list[str], average: str | None) -> None:
 def _tables_given(data: Any, tables: list[str]) -> Mapping[str, Any]:
     """A model of one table takes its frame or path alone."""
     if data is None or isinstance(data, Mapping):
-        return data or {}
+        return dict_given("data", data, "table: frame")
     if len(tables) != 1:
         raise SpecError("`data` must be a dict", help="write data={table: frame}")
     return {tables[0]: data}
-
-
-def _mapping(name: str, given: Any) -> Mapping[str, Any]:
-    if given is not None and not isinstance(given, Mapping):
-        raise SpecError(f"`{name}` must be a dict", help=f"write {name}={{column: ...}}")
-    return {str(key): value for key, value in (given or {}).items()}
 
 
 def _contrast(given: Mapping[str, Any]) -> tuple[str, str, str] | None:

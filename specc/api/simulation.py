@@ -46,7 +46,7 @@ def simulate(
     count, seed = given.get("draws", DRAWS), given.get("seed", secrets.randbits(32))
     if count > MOST_DRAWS:
         raise SpecError(f"{count:,} draws are more than the limit of {MOST_DRAWS:,}", help="ask for fewer")
-    fixed = read_fixed(lowered, at or {})
+    fixed = read_fixed(lowered, at)
     many, one = (analysis.simulate(lowered, size, seed, fixed) for size in (count, 1))
     return Simulation(many, one, seed, frozenset(fixed), inputs)
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from importlib import metadata
 from threading import Lock
 from typing import Any
@@ -23,7 +25,7 @@ def on_cluster(
     work: Work, numbers: list[int], seed: int, address: str, progress: Progress
 ) -> Generator[tuple[int, Outcome], None, None]:
     """Each piece as it is finished. Dask gives those of a worker that dies to another."""
-    with _connect(address) as client:
+    with _without_tracebacks(), _connect(address) as client:
         from distributed import as_completed
 
         if not client.nthreads():
@@ -38,6 +40,21 @@ def on_cluster(
         del futures  # so that the cluster forgets each result once it has arrived
         for future in finishing:
             yield number_of[future.key], _outcome(future, address)
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """The client logs one for each try at a scheduler that has gone, which `_outcome` reports in a line."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_plain)
 
 
 def _connect(address: str) -> Any:

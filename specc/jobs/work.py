@@ -76,5 +76,5 @@ def piece_seed(seed: int, *numbers: int) -> int:
 
 
 def fitting_modules(settings: Settings) -> list[str]:
-    library = "numba" if settings.backend == "pymc" else "torch"
-    return ["specc.executor.nuts", f"specc.backends.{settings.backend}.kernel", library, "scipy.linalg"]
+    libraries = ["scipy.linalg", *["torch"] * (settings.backend == "pyro")]
+    return ["specc.executor.nuts", f"specc.backends.{settings.backend}.kernel", *libraries]
