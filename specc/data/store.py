@@ -39,8 +39,9 @@ def save_table(table: Table, path: str | os.PathLike[str], columns: Iterable[str
     as_text = [
         name for name, array in zip(names, arrays[2:], strict=True) if pa.types.is_dictionary(array.type)
     ]
+    by_steps = dict.fromkeys(_ROWS, "DELTA_BINARY_PACKED")  # as they mostly rise by 1
     with Path(path).open("wb") as file:
-        write_table(stored, file, use_dictionary=as_text)
+        write_table(stored, file, use_dictionary=as_text, column_encoding=by_steps, write_statistics=False)
 
 
 def load_table(path: str | os.PathLike[str]) -> Table:

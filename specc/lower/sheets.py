@@ -32,7 +32,8 @@ class Sheet:
 
     @classmethod
     def whole(cls, spec: TableSpec, source: Table) -> Sheet:
-        return cls(spec, source, np.arange(source.size), np.arange(source.size))
+        rows = np.arange(source.size)
+        return cls(spec, source, rows, rows)
 
     @cached_property
     def table(self) -> Table:
