@@ -32,8 +32,6 @@ from specc.ir.traverse import walk
 # Each prior's values by name, in the shape (draws, *its dims).
 Draws = Mapping[str, np.ndarray]
 
-_BLOCK_ROWS = 4_000
-
 
 class Evaluator:
     """Evaluates nodes at the given draws, as (draws, *node.dims); that first axis has length 1 for data.
@@ -116,7 +114,7 @@ class Evaluator:
             for part, own in zip(node.operands, node.along, strict=True)
         ]
         shape = (max(map(len, parts)), *shape_of(others))
-        return _side_by_side([np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts])
+        return np.concatenate([np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts], axis=-1)
 
     def _dot(self, node: Dot) -> np.ndarray:
         left, right = node.operands
@@ -136,16 +134,6 @@ class Evaluator:
 def constant(node: Expr) -> np.ndarray:
     """The values of a node that holds no parameter."""
     return Evaluator()(node)[0, ...]
-
-
-def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:
-    """Joined along the last axis, a block of rows at a time: each whole column would sweep all memory."""
-    shape = (*parts[0].shape[:-1], sum(part.shape[-1] for part in parts))
-    joined = np.empty(shape, np.result_type(*{part.dtype for part in parts}))
-    for start in range(0, shape[-2], _BLOCK_ROWS):
-        block = np.s_[..., start : start + _BLOCK_ROWS, :]
-        np.concatenate([part[block] for part in parts], axis=-1, out=joined[block])
-    return joined
 
 
 def _cholesky(matrices: np.ndarray) -> np.ndarray:
