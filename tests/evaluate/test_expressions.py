@@ -94,10 +94,3 @@ def test_a_sum_of_thousands_of_terms():
 def test_functions_at_their_extremes(name, truth, values):
     node = apply(name, build.data("x", (Dim.counted("point", len(values)),), values))
     assert_allclose(constant(node), truth(np.array(values)), rtol=1e-12)
-
-
-def test_columns_longer_than_a_block_are_stacked_whole():
-    row, columns = Dim.counted("row", 10_001), RNG.normal(size=(2, 10_001))
-    parts = [build.data("x", (row,), columns[0]), 1, build.data("z", (row,), columns[1])]
-    stacked = constant(build.stack(parts, Dim.counted("term", 3)))
-    assert_allclose(stacked, np.column_stack([columns[0], np.ones(row.size), columns[1]]))

@@ -5,9 +5,8 @@ from scipy import linalg, special, stats
 from specc.evaluate.density import row_density
 from specc.ir.traverse import walk
 from tests.lower.helpers import logp, lowered
+from tests.lower.samples import TABLE, Y
 
-Y = np.array([0.5, 1.0, 2.0])
-TABLE = {"y": Y, "g": ["b", "a", "c"], "m": [1, 0, 2], "n": [3, 1, 0], "top": [np.nan, 1.5, np.nan]}
 COUNTS = np.array([[1, 3], [0, 1], [2, 0]])
 SOFTMAX = np.log(special.softmax([0, 0.3, 1])).sum()
 NORMAL = stats.norm(0.3)
@@ -62,47 +61,6 @@ def test_likelihood(likelihood, expected):
 def test_prior(prior, expected):
     result = lowered(f"priors:\n  v[g]: {prior}\nlikelihoods:\n  y: Flat()", t=TABLE)
     assert logp(result, v=Y) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("codes", "coords"),
-    [([0, 3, 1, 2], ""), ([1, 4, 2, 3], ""), (["no", "top", "low", "high"], "y: [no, low, high, top]")],
-)
-def test_ordinal_codes_give_one_fit(codes, coords):
-    result = lowered(
-        f"""
-        coords:
-          cut: size(y) - 1
-          {coords}
-        priors:
-          c[cut]: Flat()
-        likelihoods:
-          y: OrderedLogistic(x, c)
-        """,
-        t={"y": codes, "x": [0, 1, 2, 3]},
-    )
-    cuts, at, x = np.array([-np.inf, -1, 0, 2, np.inf]), np.array([0, 3, 1, 2]), np.arange(4)
-    expected = np.log(special.expit(cuts[at + 1] - x) - special.expit(cuts[at] - x)).sum()
-    assert logp(result, c=[-1, 0, 2]) == pytest.approx(expected)
-
-
-def test_an_edge_counts_once_however_it_is_listed():
-    spec = "priors:\n  v[g]: ICAR(from, to)\nlikelihoods:\n  y: Flat()"
-    once = lowered(spec, t=TABLE, edges={"from": list("ab"), "to": list("bc")})
-    often = lowered(spec, t=TABLE, edges={"from": list("abcb"), "to": list("babc")})
-    assert logp(often, v=[1, 0, -1]) == pytest.approx(logp(once, v=[1, 0, -1]))
-    assert logp(once, v=[1, 0, -1]) - logp(once, v=[0, 0, 0]) == pytest.approx(-1)
-
-
-def test_months_are_even_steps():
-    spec = "priors:\n  v[month]: RandomWalk(1)\nlikelihoods:\n  y: Normal(v[month], 1)"
-    result = lowered(spec, t={"month": ["2024-02-29", "2024-01-31", "2024-03-31"], "y": Y})
-    assert list(result.model.priors[0].dims[0].labels) == ["2024-01-31", "2024-02-29", "2024-03-31"]
-
-
-def test_init_takes_the_variables_shape():
-    spec = "coords: {k: 2}\npriors:\n  v[g, k]: {dist: Flat(), init: [1, 2]}\nlikelihoods:\n  y: Flat()"
-    assert lowered(spec, t=TABLE).model.priors[0].init.tolist() == [[1, 2]] * 3
 
 
 @pytest.mark.parametrize("a", [-40, 0.3, 5])

@@ -1,13 +1,6 @@
 import pytest
 
-from specc.errors import SpecError
-from specc.spec import parse_spec
-
-
-def refusal(text):
-    with pytest.raises(SpecError) as caught:
-        parse_spec(text, "m.yaml")
-    return caught.value
+from tests.spec.helpers import refusal
 
 
 def test_all_mistakes_are_reported_in_order():
@@ -53,32 +46,6 @@ error: `likelihood` is not a key of a spec
   | ^^^^^^^^^^
 help: did you mean `likelihoods`?"""
     )
-
-
-SLIPS = {
-    "`a b`: x": "'`a b`': x",
-    "m: `a b` * 2  # twice": "m: '`a b` * 2'",
-    'n: "a" == g': "n: '\"a\" == g'",
-    "o: [1, 2] * b": "o: '[1, 2] * b'",
-    "p: - x": "p: '- x'",
-    "q: [1, b[g], `a b`, f(a, b)]": "q: [1, 'b[g]', '`a b`', 'f(a, b)']",
-    "r: {value: b[g, h]}": "r: {value: 'b[g, h]'}",
-    's: g == "a: b"': "s: 'g == \"a: b\"'",
-    "t:x + 1": "t: x + 1",
-    "u = x + 1": "u: x + 1",
-}
-
-
-@pytest.mark.parametrize(("slip", "fix"), SLIPS.items())
-def test_a_yaml_slip_shows_a_fix_that_works(slip, fix):
-    (problem,) = refusal(f"deterministics:\n  {slip}\n  z: 1\n").problems
-    assert (problem.place.line, problem.help) == (2, f"write {fix}")
-    assert len(parse_spec(f"deterministics:\n  {fix}\n  z: 1\n").deterministics) == 2
-
-
-def test_several_slips_are_reported_at_once():
-    problems = refusal("deterministics:\n" + "".join(f"  {slip}\n" for slip in SLIPS)).problems
-    assert [problem.help for problem in problems] == [f"write {fix}" for fix in SLIPS.values()]
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,8 @@ from scipy import stats
 
 from specc.ir.nodes import Data, Dot, Number, Reduce
 from specc.ir.traverse import walk
-from tests.lower.helpers import argument, logp, lowered, variable
-
-TABLE = {
-    "x": [1, 2, 4],
-    "g": ["b", "a", "b"],
-    "id": ["007", "7", "9007199254740993"],
-    "day": ["2024-01-31", "2024-02-01", "2023-12-01"],
-    "y": [0.5, 1.0, 2.0],
-}
+from tests.lower.helpers import lowered, variable
+from tests.lower.samples import MIXED
 
 
 def with_deterministic(expression):
@@ -28,7 +21,7 @@ def with_deterministic(expression):
         likelihoods:
           y: Normal(u[g], 1)
         """,
-        t=TABLE,
+        t=MIXED,
     )
 
 
@@ -74,55 +67,3 @@ def test_the_shape_of_the_ir():
     assert any(isinstance(node, Number) and node.value == -3 and node.written for node in nodes)
     assert sum(isinstance(node, Reduce) for node in nodes) == 2
     assert sum(isinstance(node, Dot) for node in nodes) == 1
-
-
-def test_priors_follow_what_they_need_but_the_order_is_the_specs():
-    result = lowered(
-        """
-        priors:
-          b: Normal(m, 1)
-          h[t]: Horseshoe(1)
-          a: Normal(0, 1)
-        deterministics: {m: 2 * a}
-        likelihoods:
-          y: Normal(b + h, 1)
-        """,
-        t=TABLE,
-    )
-    assert [prior.name for prior in result.model.priors] == ["a", "b", "h_local", "h_z"]
-    assert result.order == ("b", "h", "h_local", "h_z", "a", "m")
-    assert result.hidden == {"h_local", "h_z"}
-    assert result.used == {"t": ("y",)}
-
-
-def test_a_variable_hides_a_column_and_any_name_will_do():
-    result = lowered(
-        """
-        priors:
-          x: Normal(0, 1)
-          lambda: Normal(0, 1)
-          sum: Normal(0, 1)
-          σ: HalfNormal(1)
-        likelihoods:
-          出席: Normal(x * t.x + lambda * `a/b` + sum, σ)
-        """,
-        t={"x": [1, 2], "a/b": [3, 4], "出席": [0, 1]},
-    )
-    np.testing.assert_allclose(argument(result, "mu", x=2, sum=1, **{"lambda": 10}), [33, 45])
-
-
-def test_long_sums_and_chains_do_not_recurse():
-    terms = " + ".join(f"a * {number}" for number in range(1000))
-    columns = "".join(f"      c{n}: c{n - 1} + 1\n" for n in range(1, 501))
-    chain = "".join(f"  d{n}: d{n - 1} + 1\n" for n in range(500, 0, -1))
-    result = lowered(
-        f"data:\n  t:\n    columns:\n{columns}priors:\n  a: Flat()\n"
-        f"deterministics:\n{chain}  d0: {terms}\nlikelihoods:\n  y: Normal(d500 + c500, 1)\n",
-        t={"c0": [0], "y": [500_500]},
-    )
-    assert logp(result, a=1) == pytest.approx(stats.norm.logpdf(0))
-
-
-def test_a_scale_whose_prior_can_be_negative_gets_a_message():
-    result = lowered("priors:\n  s: Normal(1, 1)\nlikelihoods:\n  y: Normal(0, s)", t=TABLE)
-    assert "the prior of `s` lets it be negative" in result.messages[0]

@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import specc
+from tests.scaffold.helpers import FRAME, N
+
+
+def test_empty_cells_and_na(cli):
+    Path("t.csv").write_text("y,x,arm\n1,1,a\n2,,b\n,3,a\n4,NA,b\n5,5,NA\n6,7,b\n8,2,a\n")
+    done = cli("init", "t.csv", "-f", "y ~ x + arm", "-o", "m.yaml")
+    assert "leaves out 3 of 7 rows" in done.err and "`NA` is read as missing" in done.err
+    assert "3 observations" in cli("check", "m.yaml").out
+    assert "arm=NA" not in cli("check", "m.yaml").out
+    cli("init", "t.csv", "-f", "y ~ arm", "--table", "na=[]", "--table", "where=y != 8", "-o", "n.yaml")
+    assert "arm=a" in cli("check", "n.yaml").out
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "words"),
+    [
+        ("y ~ xx", None, "did you mean `x`"),
+        ("y", None, "no `~`"),
+        ("", None, "cannot be read"),
+        ("y ~ x +", None, "ends too early"),
+        ("y ~ x z", None, "`z` was not expected"),
+        ("y ~ `x", None, "another backtick"),
+        ("y ~ x^2", None, "I(x^2)"),
+        ("y ~ open('f')", None, "`open()` cannot be translated"),
+        ("y ~ bs(x, df=4)", None, "s(x)"),
+        ("y ~ s(x, by=a)", None, "`by`"),
+        ("y ~ (1 | p | g)", None, "cannot be translated"),
+        ("y | rate(n) ~ x", None, "offset"),
+        ("y | cens(a) ~ x", None, "holds p, q and r"),
+        ("y ~ log(x)", None, "log"),
+        ("y ~ y + x", None, "both the outcome"),
+        ("y ~ 0", None, "no terms"),
+        ("y ~ C(a, ref='s')", None, "no label `s`"),
+        ("y ~ " + "(" * 2000, None, "too many"),
+        ("y ~ x", "poison", "did you mean `poisson`"),
+        ("y ~ x", "skew_normal", "change its likelihood to `SkewNormal`."),
+        ("y ~ x", "zero_one_inflated_beta", "help: start from a family"),
+        ("y ~ x", "poisson", "whole"),
+        ("x ~ z", "gamma", "`x`"),
+        ("count ~ x", "binomial", "trials(n)"),
+        ("a ~ x", "bernoulli", "3 distinct values"),
+        ("a ~ x", "cumulative", '--levels "p,q,r"'),
+    ],
+)
+def test_mistakes_are_named(formula, family, words):
+    with pytest.raises(specc.SpeccError) as caught:
+        specc.init(FRAME, formula, family)
+    assert words in str(caught.value) and "model.yaml" not in str(caught.value)
+
+
+def test_the_path_is_relative_to_the_spec_and_nothing_is_replaced(cli):
+    Path("raw").mkdir()
+    FRAME.to_csv("raw/my table.csv", index=False)
+    command = ("init", "raw/my table.csv", "--formula", "y ~ x")
+    assert "file: raw/my table.csv" in json.loads(cli(*command, "--json").out)["spec"]
+    assert cli(*command, "-o", "models/a/m.yaml").out == ""
+    assert "file: ../../raw/my table.csv" in Path("models/a/m.yaml").read_text()
+    assert cli("check", "models/a/m.yaml").status == 0
+    assert cli(*command, "-o", "models/a/m.yaml").status == 2
+    assert "is an input" in cli(*command, "-o", "raw/my table.csv", "--force").err
+
+
+def test_an_example_never_replaces_edited_files(cli):
+    assert cli("init", "--example", "attendance").status == 0
+    assert cli("init", "--example", "attendance", "-o", "second.yaml").status == 0
+    Path("data/people.csv").write_text("mine")
+    assert cli("init", "--example", "attendance", "-o", "third.yaml").status == 2
+    assert Path("data/people.csv").read_text() == "mine" and not Path("third.yaml").exists()
+    assert "did you mean `attendance`" in cli("init", "--example", "attend").err
+
+
+@pytest.mark.slow
+def test_a_fit_agrees_with_least_squares():
+    fit = specc.init(FRAME, "y ~ x * b").load().fit(seed=1, quiet=True)
+    yes = FRAME.b == "yes"
+    best = np.linalg.lstsq(np.column_stack([np.ones(N), FRAME.x, yes, FRAME.x * yes]), FRAME.y)[0]
+    assert fit.diagnostics.ok
+    for name, value in zip(["Intercept", "b_x", "b_b", "b_x_b"], best, strict=True):
+        assert abs(fit.posterior[name].mean() - value) < 0.1 * fit.posterior[name].std()

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+import specc
+from specc import catalog
+from specc.evaluate.expressions import constant
+from specc.ir.nodes import Number
+from specc.ir.traverse import Rewriter
+from tests.scaffold.helpers import FRAME, sections
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "reference"),
+    [
+        ("y", "gaussian", lambda f: stats.norm(0.3, 1).logpdf(f.y)),
+        ("y | se(z)", "gaussian", lambda f: stats.norm(0.3, f.z).logpdf(f.y)),
+        ("log(y) | weights(z)", None, lambda f: f.z * stats.norm(0.3, 1).logpdf(np.log(f.y))),
+        ("z | trunc(lb=1)", None, lambda f: stats.truncnorm(0.7, np.inf, 0.3).logpdf(f.z)),
+        ("b", None, lambda f: stats.bernoulli(expit(0.3)).logpmf(f.b == "yes")),
+        ("a[q]", None, lambda f: stats.bernoulli(expit(0.3)).logpmf(f.a == "q")),
+        ("cbind(count, n)", None, lambda f: stats.binom(f["count"] + 20, expit(0.3)).logpmf(f["count"])),
+        ("count", "negative_binomial", lambda f: stats.nbinom(1, expit(-0.3)).logpmf(f["count"])),
+        ("z | cens(flag)", "exponential", lambda f: -f.z / np.exp(0.3) - 0.3 * ~f.flag),
+        (
+            "z | cens(0 - flag)",
+            "gaussian",
+            lambda f: np.where(f.flag, stats.norm(0.3).logcdf(f.z), stats.norm(0.3).logpdf(f.z)),
+        ),
+        (
+            "z | cens(2 * flag, z + 1)",
+            "gaussian",
+            lambda f: np.log(
+                np.where(
+                    f.flag, stats.norm.cdf(f.z + 0.7) - stats.norm.cdf(f.z - 0.3), stats.norm.pdf(f.z - 0.3)
+                )
+            ),
+        ),
+    ],
+)
+def test_likelihoods_match_scipy(formula, family, reference):
+    model = specc.init(FRAME, f"{formula} ~ 1", family).load().lowered.model
+    point = {prior.param: Number(0.3 if prior.name == "Intercept" else 1.0) for prior in model.priors}
+    (fixed,) = model.map(Rewriter(swaps=point)).likelihoods
+    weights = 1 if fixed.weights is None else constant(fixed.weights)
+    np.testing.assert_allclose(
+        weights * constant(catalog.log_density(fixed.dist, fixed.value)), reference(FRAME)
+    )
+
+
+@pytest.mark.parametrize(
+    ("outcome", "family"),
+    [
+        ("y", "gaussian"),
+        ("flag", "bernoulli"),
+        ("b", "bernoulli"),
+        ("a", "categorical"),
+        ("factor(grade)", "categorical"),
+        ("p(count, n)", "binomial"),
+    ],
+)
+def test_the_default_family_is_stated(outcome, family, capsys):
+    assert specc.init(FRAME, f"{outcome} ~ x").text.startswith(f"# The family is {family}")
+    assert f"the family is {family}" in capsys.readouterr().err
+
+
+def test_ordered_labels_are_listed():
+    assert sections("a ~ x", "ordinal", levels=["r", "p", "q"])["coords"]["a"] == ["r", "p", "q"]
+    assert sections("b ~ x", levels=["yes", "no"])["data"]["observations"]["columns"]["b"]["map"]["no"] == "1"
