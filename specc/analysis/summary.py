@@ -37,7 +37,7 @@ class Summary:
 def summarise(fitted: Fitted, variables: Iterable[str] | None = None) -> Summary:
     """Of the given priors and deterministics; by default of the stored ones."""
     names: list[str] = []
-    spans, parts = {}, []
+    spans, parts = {}, list[dict[str, np.ndarray]]()
     for name in dict.fromkeys(fitted.stored if variables is None else variables):
         dims = fitted.stored[name].dims if name in fitted.stored else fitted.dims(name)
         start = len(names)

@@ -21,6 +21,8 @@ from specc.spec.fields import to_number
 SCRATCH_PREFIX = ".specc-"
 PICTURES = (".png", ".svg", ".pdf")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+# The commonest numbers are ruled out here, which is far quicker than reading them.
+_LIKE_A_FORMULA = re.compile(r"(?!-[0-9]{1,99}(\.[0-9]+)?\Z)([\t\r]|\s*[-=+@])")
 
 
 def as_path(given: object) -> Path:
@@ -126,8 +128,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
 def csv_cell(value: Any) -> Any:
     if not isinstance(value, str):
         return "NaN" if value != value else value
-    is_formula = value.startswith(("\t", "\r")) or value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula and to_number(value) is None else value
+    return f"'{value}" if _LIKE_A_FORMULA.match(value) and to_number(value) is None else value
 
 
 def to_json(value: Any) -> str:

@@ -28,6 +28,7 @@ from specc.passes.hoist import hoist
 
 # The draws behind an expected value that has no formula.
 REPEATS = 100
+_MOST_COPIED = 2**24  # elements of a prior, over all draws
 
 
 class Realisation(Narrower):
@@ -59,6 +60,8 @@ class Realisation(Narrower):
         self._imputed = {cells.prior: name for name, cells in lowered.imputed.items()}
         self._feed = Feed({each.name: self._lags_of(each) for each in self.model.likelihoods}, self._drawn)
         self._keys, self._joint = cache(self._label_keys), cache(self._draw_joint)
+        # A copy in which a label's draws lie together, and so are quick to pick.
+        self._by_label = cache(lambda name, axis: np.ascontiguousarray(np.moveaxis(known[name], axis, 0)))
         self._pending: set[str] = set()
 
     @classmethod
@@ -106,7 +109,9 @@ class Realisation(Narrower):
     def param_at(self, param: Param, dim: Dim, positions: np.ndarray) -> np.ndarray:
         axis, known = 1 + param.dims.index(dim), self._known.get(param.name)
         if known is not None and self._covers(param, dim, positions):
-            return known.take(positions, axis)
+            if known.size > _MOST_COPIED:
+                return known.take(positions, axis)
+            return np.moveaxis(self._by_label(param.name, axis)[positions], 0, axis)
         is_small = size_of(param.dims) * self.count <= SMALL and not self.is_fed(param)
         if is_small or dim is not self._free_dim(param):
             return self.whole(param).take(positions, axis)
