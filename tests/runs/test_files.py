@@ -49,11 +49,23 @@ def test_a_place_that_cannot_be_written_is_refused(tmp_path, name):
 
 
 def test_csv_text_is_inert_and_numbers_are_exact(tmp_path):
-    cells = ["=1+1", " @x", "+a", "-b", "\tc", 'a,"b"\n', "-1.5", -1 / 3, np.nan]
+    cells = ["=1+1", " @x", "+a", "-b", "\tc", 'a,"b"\n', "-1+A1", "-1.5", -1 / 3, np.nan]
     write_csv(tmp_path / "t.csv", ["=h"], [[cell] for cell in cells])
     with (tmp_path / "t.csv").open(newline="") as file:
         found = [cell for (cell,) in csv.reader(file)]
-    assert found == ["'=h", "'=1+1", "' @x", "'+a", "'-b", "'\tc", 'a,"b"\n', "-1.5", repr(-1 / 3), "NaN"]
+    assert found == [
+        "'=h",
+        "'=1+1",
+        "' @x",
+        "'+a",
+        "'-b",
+        "'\tc",
+        'a,"b"\n',
+        "'-1+A1",
+        "-1.5",
+        repr(-1 / 3),
+        "NaN",
+    ]
 
 
 def test_json_is_strict():

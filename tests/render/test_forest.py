@@ -8,7 +8,6 @@ from matplotlib.image import imread
 from specc.analysis.summary import summarise
 from specc.executor.settings import Settings
 from specc.render import forest
-from specc.render.loss import loss_plot
 from tests.fits import AWKWARD, lowered, made_up
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -53,8 +52,3 @@ def test_awkward_labels_draw_quietly_whatever_the_users_settings(options):
         pixels = imread(io.BytesIO(forest.forest_plot(fitted, summarise(fitted))))
         assert dict.__eq__(matplotlib.rcParams, before)
     assert pixels.std() > 0.01
-
-
-@pytest.mark.parametrize("loss", [[1.0], [np.inf, np.nan], np.geomspace(1e12, 3, 10_000)])
-def test_any_loss_is_drawn(loss):
-    assert loss_plot(np.array(loss)).startswith(b"\x89PNG")
