@@ -26,6 +26,17 @@ def nutpie_extension() -> Any:
     return sys.modules["nutpie._lib"]
 
 
+def pymc_advi_parameters(approximation: Any) -> dict[str, Any]:
+    """`mu`, and `rho` or the rows of `L_tril`. Scales are stored before a softplus."""
+    return approximation.groups[0].shared_params
+
+
+def pymc_advi_draw(approximation: Any) -> tuple[Any, Any]:
+    """The symbolic point of the first draw, and the standard normal noise that it is made from."""
+    (group,) = approximation.groups
+    return group.symbolic_random[0], group.symbolic_initial[0]
+
+
 def is_pyro_deterministic(site: Mapping[str, Any]) -> bool:
     """Whether `pyro.deterministic` made this sample site."""
     return bool(site["infer"].get("_deterministic"))
@@ -61,6 +72,30 @@ def torch_shapes_agree(one: Any, other: Any) -> bool:
     from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
     return statically_known_true(sym_eq(one, other))
+
+
+def torch_mode_of(fake: Any) -> Any:
+    """The mode that made a fake tensor."""
+    return fake.fake_mode
+
+
+def torch_operator(target: Any) -> Any:
+    """`aten.add` for the overload `aten.add.Tensor`, and None for what is no operator of torch's."""
+    return getattr(target, "overloadpacket", None)
+
+
+def torch_script(source: str) -> Any:
+    """The functions of TorchScript source, as attributes. The public way needs them in a file."""
+    import torch
+
+    return torch.jit.CompilationUnit(source)
+
+
+def torch_script_as_written() -> Any:
+    """A context, for this thread, in which TorchScript does not reorder arithmetic after a few calls."""
+    import torch
+
+    return torch.jit.optimized_execution(False)
 
 
 def torch_unsafe_view() -> Any:

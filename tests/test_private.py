@@ -6,15 +6,37 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from specc import private
+from specc.resources import TEMPLATES
 
 
 def test_no_other_module_imports_a_private_name():
     pattern = re.compile(r"^ *(from|import) (?!__future__).*([ .]_[a-z]|\.experimental)", re.MULTILINE)
-    paths = Path(private.__file__).parent.rglob("*.py")
+    paths = [*Path(private.__file__).parent.rglob("*.py"), *TEMPLATES.rglob("*.py.j2")]
     assert [path.name for path in paths if pattern.search(path.read_text(encoding="utf-8"))] == ["private.py"]
+
+
+def test_no_other_module_reads_a_private_attribute():
+    """`_replace`, `_asdict` and `os._exit` are public, in spite of their names."""
+    paths = [path for path in Path(private.__file__).parent.rglob("*.py") if path.name != "private.py"]
+    source = "\n".join(path.read_text(encoding="utf-8") for path in paths)
+    read = set(re.findall(r"(?<=[\w)\]])(?<!self)\.(_[a-z]\w*)", source))
+    own = set(re.findall(r"(?:def |self\.|^ +)(_[a-z]\w*)(?=[(,:]| =)", source, re.MULTILINE))
+    assert read - own <= {"_replace", "_asdict", "_exit"}
+
+
+def test_numba_lends_its_runtime_and_gives_up_its_code():
+    import numba
+
+    function = numba.cfunc("float64(int64)")(lambda size: np.ones(size).sum())
+    code, module, environments, is_portable = private.numba_object(function)
+    assert function.native_name.encode() in code and module.get_function(function.native_name)
+    assert environments and is_portable
+    assert "core.runtime._nrt_python.MemInfo_alloc_aligned" in private.numba_runtime()
+    assert private.numba_blank_environment().consts == []
 
 
 def test_the_version_of_nutpie_is_one_that_has_been_checked():
@@ -26,6 +48,23 @@ def test_nutpie_itself_still_imports_afterwards():
         "from specc.private import nutpie_extension as f; a = f(); import nutpie; assert nutpie._lib is a"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "stored"), [("MeanField", "rho", [0, 0]), ("FullRank", "L_tril", [0, 3, 0])]
+)
+def test_pymc_keeps_the_scales_of_advi_before_a_softplus(family, name, stored):
+    import pymc as pm
+
+    with pm.Model():
+        pm.Flat("z", shape=2)
+        approximation = getattr(pm, family)()
+    parameters = private.pymc_advi_parameters(approximation)
+    parameters["mu"].set_value(np.array([1.0, 2.0]))
+    parameters[name].set_value(np.array(stored, dtype=float))
+    point, noise = private.pymc_advi_draw(approximation)
+    found = point.eval({noise.owner.inputs[0]: np.ones((1, 2))}, mode="FAST_COMPILE")
+    assert found == pytest.approx(np.log(2) + np.array([1, 2 + sum(stored)]))
 
 
 @pytest.mark.pyro
@@ -51,7 +90,7 @@ def test_equal_sizes_are_apart_until_an_operation_joins_them():
     assert len(symbols) == 2 and private.torch_symbol(3) is None
     assert private.torch_shapes_agree(one.shape, one.shape)
     assert not private.torch_shapes_agree(one.shape, other.shape)
-    assert private.torch_guards(mode) == []
+    assert private.torch_guards(mode) == [] and private.torch_mode_of(one) is mode
     torch.add(one, other)
     (guard,) = private.torch_guards(mode)
     assert guard.is_Equality and set(guard.args) == symbols
@@ -67,5 +106,14 @@ def test_a_trace_holds_the_private_operators():
         return factor
 
     graph = private.torch_tracer(function, {})(torch.eye(3)).graph
-    operators = {getattr(node.target, "overloadpacket", None) for node in graph.nodes}
+    operators = {private.torch_operator(node.target) for node in graph.nodes}
     assert {private.torch_unsafe_view(), private.torch_factorisation_check()} <= operators
+
+
+@pytest.mark.pyro
+def test_a_script_runs_from_text():
+    import torch
+
+    script = private.torch_script("def twice(x: torch.Tensor):\n    return x + x\n")
+    with private.torch_script_as_written():
+        assert script.twice(torch.ones(())) == 2

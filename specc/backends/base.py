@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import linecache
-import types
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from specc import catalog
+from specc.backends.module import Module
 from specc.backends.printer import Dialect
-from specc.backends.program import Program, plan
-from specc.backends.templating import render
+from specc.backends.program import plan
 from specc.backends.tidy import with_short_sums
 from specc.backends.variational import Gaussian, Optimiser
 from specc.ir.model import Model
@@ -26,40 +22,6 @@ from specc.passes.guard import guard
 
 # nutpie will not start where a slope is exactly zero, so this stands in for it.
 LEVEL = 1e-100
-
-
-@dataclass(frozen=True, eq=False)
-class Module:
-    """Generated source, with the program that it spells."""
-
-    source: str
-    program: Program
-
-    @property
-    def data(self) -> dict[str, np.ndarray]:
-        return {each.identifier: each.node.values for each in self.program.inputs if each.node.dims}
-
-    @property
-    def coords(self) -> dict[str, np.ndarray]:
-        return {
-            name: dim.labels.astype(str) if dim.labels.dtype == object else dim.labels
-            for dim, name in self.program.dims.items()
-        }
-
-    def write(self, folder: Path) -> None:
-        """Writes `model.py` and `data.npz`."""
-        arrays: dict[str, Any] = {f"data.{name}": values for name, values in self.data.items()}
-        arrays |= {f"coords.{name}": labels for name, labels in self.coords.items()}
-        (folder / "model.py").write_text(self.source, encoding="utf-8")
-        np.savez(folder / "data.npz", **arrays)
-
-    def load(self) -> types.ModuleType:
-        """Runs the source, which holds only checked identifiers and escaped text."""
-        module = types.ModuleType("model")
-        module.__file__ = name = f"<specc model {hash(self.source):x}>"
-        linecache.cache[name] = (len(self.source), None, self.source.splitlines(keepends=True), name)
-        exec(compile(self.source, name, "exec"), module.__dict__)
-        return module
 
 
 class Kernel(ABC):
@@ -82,16 +44,15 @@ class Backend(ABC):
     dialect: Dialect
 
     def generate(self, model: Model) -> Module:
-        """The module for `model`. The backend's own classes keep the constraints that they can."""
-        native = self.dialect.spelling
-        return self.spell(
-            constrain(model, keep=lambda prior: native(catalog.entry_of(prior.dist)) is not None)
-        )
+        """A module for the backend's own tools, whose classes keep the constraints that they can."""
+        if not any(factor.guards for factor in model.factors):
+            model = guard(model)
+        program = plan(constrain(model, keep=self.dialect.declares), self.dialect, idiomatic=True)
+        return Module(self.dialect.name, program, _summarised(model))
 
     def spell(self, model: Model, *, bounded: bool = True) -> Module:
         """The module for exactly these priors. Unless `bounded`, formulas leave their variables free."""
-        program = plan(model, self.dialect, bounded=bounded)
-        return Module(render(self.dialect.name, program), program)
+        return Module(self.dialect.name, plan(model, self.dialect, bounded=bounded), _summarised(model))
 
     def log_density(self, model: Model, values: Mapping[str, np.ndarray]) -> float:
         """The generated module's joint log density: constants included, no Jacobian."""
@@ -122,3 +83,10 @@ class Backend(ABC):
         self, model: Model, kernel: Kernel, family: str, start: Gaussian, seed: int, device: str = "cpu"
     ) -> AbstractContextManager[Optimiser]:
         """The backend's own variational fit of `model`, whose kernel is `kernel`."""
+
+
+def _summarised(model: Model) -> tuple[str, ...]:
+    """The user's priors. Where passes have put flat ones in their place, they are the deterministics."""
+    own = [prior for prior in model.priors if prior.dist.span or prior.dist.family != "Flat"]
+    replaced = model.deterministics if len(own) < len(model.priors) else ()
+    return (*(prior.name for prior in own), *(node.name for node in replaced))

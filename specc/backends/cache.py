@@ -20,12 +20,6 @@ def root() -> Path:
     return platformdirs.user_cache_path("specc")
 
 
-def redirect(variable: str, value: str) -> None:
-    """Points a library's own cache into `SPECC_CACHE_DIR`, if that is set. It must precede the import."""
-    if os.environ.get("SPECC_CACHE_DIR"):
-        os.environ[variable] = value
-
-
 def folder(backend: str, libraries: tuple[str, ...], *texts: str) -> Path:
     """Where the code compiled from `texts` belongs. It is made if need be."""
     machine = (sys.version, platform.machine())

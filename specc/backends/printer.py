@@ -7,9 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from specc.catalog.entry import Entry
+from specc import catalog
+from specc.catalog.entry import Idiom
 from specc.catalog.functions import FUNCTIONS
 from specc.ir.dims import Dim, Dims, without
+from specc.ir.model import Dist, Prior
 from specc.ir.nodes import (
     Along,
     Apply,
@@ -45,8 +47,15 @@ class Dialect(ABC):
     name: str
     reserved: frozenset[str] = frozenset()
 
-    def spelling(self, entry: Entry) -> str | None:
-        return getattr(entry, self.name)
+    def spelling(self, dist: Dist) -> str | None:
+        return getattr(catalog.entry_of(dist), self.name)
+
+    def idiom(self, prior: Prior) -> Idiom | None:
+        return catalog.entry_of(prior.dist).idiom(prior.dist, prior.dims, self.name)
+
+    def declares(self, prior: Prior) -> bool:
+        """Whether one of the library's own classes can stand for it."""
+        return bool(self.spelling(prior.dist) or self.idiom(prior))
 
     @abstractmethod
     def tensor(self, number: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from specc import catalog
@@ -10,6 +11,7 @@ from specc.backends.names import RESERVED, RESERVED_SITES, Names, class_name, id
 from specc.backends.printer import Code, Dialect, Printer
 from specc.backends.statements import Assign, Deterministic, Input, Sample, Statement, Term
 from specc.backends.tidy import is_condition, tidy
+from specc.catalog.entry import Idiom, is_flat, own_dim
 from specc.catalog.functions import FUNCTIONS
 from specc.evaluate.density import row_density
 from specc.ir.build import include
@@ -33,28 +35,30 @@ class Program:
     sites: dict[str, str] = field(default_factory=dict)  # from the model's names
     inputs: list[Input] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
-    functions: set[str] = field(default_factory=set)  # of the catalog, in use
+    functions: set[str] = field(default_factory=set)  # the functions, kinds of node and idioms in use
 
 
-def plan(model: Model, dialect: Dialect, *, bounded: bool = True) -> Program:
-    """The backend's own distributions where the catalog spells them; formulas for the rest."""
-    return _Planner(tidy(_with_formulas(model, dialect)), dialect, bounded).plan()
+def plan(model: Model, dialect: Dialect, *, bounded: bool = True, idiomatic: bool = False) -> Program:
+    """The backend's own distributions where the catalog spells them; formulas for the rest.
+
+    If `idiomatic`, the catalog's idioms come before formulas.
+    """
+    idioms = {prior.name: idiom for prior in model.priors if idiomatic and (idiom := dialect.idiom(prior))}
+    return _Planner(tidy(_with_formulas(model, dialect, idioms)), dialect, bounded, idioms).plan()
 
 
-def _with_formulas(model: Model, dialect: Dialect) -> Model:
+def _with_formulas(model: Model, dialect: Dialect, idioms: Mapping[str, Idiom]) -> Model:
     """Adds the density of whatever has no spelling as a factor."""
-
-    def is_native(dist: Dist) -> bool:
-        return dialect.spelling(catalog.entry_of(dist)) is not None
-
-    factors = [
-        prior_factor(prior)
-        for prior in model.priors
-        if not is_native(prior.dist) and not _is_flat(prior.dist)
-    ]
+    factors = []
+    for prior in model.priors:
+        if prior.name in idioms:
+            if (rest := idioms[prior.name].rest) is not None:
+                factors.append(Factor(f"{prior.name}_constant", rest, f"Normalises `{prior.name}`."))
+        elif not (dialect.spelling(prior.dist) or is_flat(prior.dist)):
+            factors.append(prior_factor(prior))
     likelihoods: list[Likelihood] = []
     for each in model.likelihoods:
-        if is_native(each.dist) and each.weights is None and isinstance(each.value, Data):
+        if dialect.spelling(each.dist) and each.weights is None and isinstance(each.value, Data):
             # PyMC lets only one distribution observe an array.
             is_taken = any(each.value is other.value for other in likelihoods)
             likelihoods.append((replace(each, value=replace(each.value)) if is_taken else each).observed())
@@ -75,13 +79,9 @@ def support_name(prior: Prior) -> str | None:
     return "positive" if support.upper is None else "unit" if is_exactly(support.upper, 1) else None
 
 
-def _is_flat(dist: Dist) -> bool:
-    return dist.family in ("Flat", "HalfFlat")
-
-
 class _Planner:
-    def __init__(self, model: Model, dialect: Dialect, bounded: bool) -> None:
-        self.model, self.dialect, self.bounded = model, dialect, bounded
+    def __init__(self, model: Model, dialect: Dialect, bounded: bool, idioms: Mapping[str, Idiom]) -> None:
+        self.model, self.dialect, self.bounded, self.idioms = model, dialect, bounded, idioms
         self.program = Program(model, class_name(model.name))
         self.printer = Printer(dialect, self.code, self.size)
         self.identifiers = Names(RESERVED | dialect.reserved | FUNCTIONS.keys() & _helper_names(dialect))
@@ -117,10 +117,22 @@ class _Planner:
     def add_prior(self, prior: Prior) -> None:
         support = support_name(prior) if self.bounded else "real"
         sample = self.sample(prior.name, self.variables[prior.name], prior.dims, prior.dist)
+        if prior.name in self.idioms:
+            joint = len(catalog.entry_of(prior.dist).joint_dims(prior.dist))
+            sample = replace(sample, call=self.idiom(prior), joint=joint)
         comment = prior.description
-        if sample.call is None and not _is_flat(prior.dist):
+        if sample.call is None and not is_flat(prior.dist):
             comment = f"{comment or ''} Its {prior.dist.family} density is added below.".lstrip()
         self.program.statements.append(replace(sample, support=support, comment=comment))
+
+    def idiom(self, prior: Prior) -> str:
+        idiom = self.dialect.idiom(prior)  # anew, for the arguments as `tidy` left them
+        assert idiom is not None
+        args = {name: self.printer.tensor(arg, prior.dims).text for name, arg in idiom.args.items()}
+        if "{size}" in idiom.call:
+            args["size"] = self.size(own_dim(prior.dist))
+        self.program.functions.add(prior.dist.family)
+        return idiom.call.format(**args)
 
     def add_likelihood(self, likelihood: Likelihood) -> None:
         observed = self.code(likelihood.value).text
@@ -132,7 +144,7 @@ class _Planner:
 
     def sample(self, name: str, variable: str, dims: Dims, dist: Dist) -> Sample:
         entry = catalog.entry_of(dist)
-        spelling = self.dialect.spelling(entry)
+        spelling = self.dialect.spelling(dist)
         if spelling is None:
             return Sample(variable, self.program.sites[name], self.dims(dims), None)
         own = () if dist.over is None else (dist.over, dist.over.twin)

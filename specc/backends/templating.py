@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import json
 import re
 import textwrap
-from functools import cache
+from collections.abc import Sequence
+from pathlib import Path
 
 import jinja2
+from jinja2.bccache import Bucket
 
+from specc.backends import cache
 from specc.backends.layout import wrap_lines
 from specc.backends.printer import number
 from specc.backends.program import Program
@@ -39,10 +44,27 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-@cache
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Compiling the templates takes longer than filling them."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(OSError):
+            if (stored := cache.fetch(self._path(bucket))) is not None:
+                bucket.bytecode_from_string(stored)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(OSError):
+            cache.store(self._path(bucket), bucket.bytecode_to_string())
+
+    def _path(self, bucket: Bucket) -> Path:
+        return cache.folder("templates", ("jinja2",), Path(__file__).read_text(encoding="utf-8")) / bucket.key
+
+
+@functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
+        bytecode_cache=_CompiledTemplates(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -63,7 +85,9 @@ def fill(template: str, **context: object) -> str:
     return _environment().get_template(template).render(**context)
 
 
-def render(backend: str, program: Program, *, structure_only: bool = False) -> str:
+def render(
+    backend: str, program: Program, summarised: Sequence[str] = (), *, structure_only: bool = False
+) -> str:
     """The module's source; with `structure_only`, less the words and numbers that compiled code lacks."""
     helpers = [
         TEMPLATES / backend / "functions" / f"{name}.py.j2"
@@ -73,6 +97,7 @@ def render(backend: str, program: Program, *, structure_only: bool = False) -> s
         f"{backend}/model.py.j2",
         program=program,
         model=program.model,
+        summarised=[program.sites[name] for name in summarised],
         functions=[path.read_text(encoding="utf-8").strip() for path in helpers if path.is_file()],
         structure_only=structure_only,
     )

@@ -26,15 +26,16 @@ def subjects() -> dict[str, tuple[Entry, ...]]:
         areas,
         bounded,
         categories,
+        censored,
         counts,
         custom,
-        limits,
         mixtures,
         multivariate,
         ordered,
         positive,
         real,
         series,
+        truncated,
         zeros,
     )
 
@@ -46,7 +47,11 @@ def subjects() -> dict[str, tuple[Entry, ...]]:
         "Categories": categories.ENTRIES,
         "Vectors and matrices": multivariate.ENTRIES,
         "Series and areas": series.ENTRIES + areas.ENTRIES,
-        "Wrappers": limits.ENTRIES + ordered.ENTRIES + mixtures.ENTRIES + zeros.ENTRIES + custom.ENTRIES,
+        "Wrappers": tuple(
+            entry
+            for kind in (truncated, censored, ordered, mixtures, zeros, custom)
+            for entry in kind.ENTRIES
+        ),
     }
 
 

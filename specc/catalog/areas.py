@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from specc.catalog.domains import POSITIVE, Support
 from specc.catalog.entry import Parameter, Sampler, own_dim
 from specc.catalog.formulas import LOG_SQRT_2PI, log, named
-from specc.catalog.vectors import Joint
+from specc.catalog.vectors import Joint, sigma_of
 from specc.ir.build import data, take, total, unnamed
 from specc.ir.dims import Dims
 from specc.ir.model import Dist
@@ -62,17 +61,12 @@ class Graph:
         return x
 
 
-def _sigma(dist: Dist) -> Expr:
-    return dist.args.get("sigma", Number(1.0))
-
-
-@dataclass(frozen=True, kw_only=True)
 class ICAR(Joint):
     def support(self, dist: Dist) -> Support:
         return Support(joint="zero_sum", groups=Graph(dist).groups())
 
     def log_density(self, dist: Dist, x: Expr) -> Expr:
-        dim, graph, sigma = own_dim(dist), Graph(dist), _sigma(dist)
+        dim, graph, sigma = own_dim(dist), Graph(dist), sigma_of(dist)
         first, second = dist.args["node1"], dist.args["node2"]
         squares = total(named("difference", take(x, {dim: first}) - take(x, {dim: second})) ** 2, first.dims)
         if graph.is_lone.any():
@@ -87,7 +81,7 @@ class ICAR(Joint):
     def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
         shape = sampler.shape(dims)
         standard = Graph(dist).draw(sampler.rng, int(np.prod(shape[:-1])))
-        return sampler.values(_sigma(dist), dims) * standard.T.reshape(shape)
+        return sampler.values(sigma_of(dist), dims) * standard.T.reshape(shape)
 
 
 ENTRIES = (

@@ -59,14 +59,12 @@ def _probabilities(dist: Dist) -> Expr:
     return along("softmax", dist.args["logit"], own_dim(dist))
 
 
-@dataclass(frozen=True, kw_only=True)
 class _OfProbabilities(Entry):
     def conditions(self, dist: Dist) -> Iterator[Condition]:
         if "p" in dist.args:
             yield sums_to_one("`p`", dist.args["p"], own_dim(dist))
 
 
-@dataclass(frozen=True, kw_only=True)
 class Categorical(_OfProbabilities):
     def support(self, dist: Dist) -> Support:
         return Support(Number(0.0), count(own_dim(dist)) - 1, discrete=True)
@@ -84,7 +82,6 @@ class Categorical(_OfProbabilities):
         return draw_positions(_probabilities(dist), own_dim(dist), dims, sampler)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Multinomial(_OfProbabilities):
     def support(self, dist: Dist) -> Support:
         return Support(Number(0.0), discrete=True)

@@ -159,7 +159,8 @@ POISSON = Scalar(
     expected=lambda mu: mu,
     random=_draw_poisson,
     pymc="pm.Poisson(mu={mu})",
-    pyro="dist.Poisson({mu})",
+    # At a mean of 0 torch's gradient is NaN, which `relu` drops.
+    pyro="dist.Poisson(torch.relu({mu}))",
 )
 NEGATIVE_BINOMIAL = Scalar(
     name="NegativeBinomial",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from specc.catalog.domains import REAL, Condition, Domain, Support
 from specc.catalog.formulas import Tails, equal, floor
+from specc.errors import SpecError
 from specc.ir.dims import Dim, Dims, shape_of
 from specc.ir.model import Dist
 from specc.ir.nodes import Expr, Number
@@ -32,6 +33,21 @@ class Parameter:
     by_name: bool = False  # it cannot be given by position
     optional: bool = False
     internal: bool = False  # the compiler supplies it; users never do
+
+
+BOUNDS = tuple(Parameter(name, by_name=True, optional=True) for name in ("lower", "upper"))
+
+
+@dataclass(frozen=True)
+class Idiom:
+    """A prior as a backend's users declare it. `rest` is what the call leaves out of the log density.
+
+    `call` has `{name}` for each of `args`, and `{size}` for the length of the distribution's own dim.
+    """
+
+    call: str
+    args: Mapping[str, Expr]
+    rest: Expr | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +111,10 @@ class Entry(ABC):
         """This entry, less any spelling that would be inexact for these arguments."""
         return self
 
+    def idiom(self, dist: Dist, dims: Dims, backend: str) -> Idiom | None:
+        """For a prior over `dims` with no spelling. No kernel uses it, so it may bring any transform."""
+        return None
+
     def extend(
         self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
     ) -> np.ndarray:
@@ -102,7 +122,17 @@ class Entry(ABC):
 
         `known_mask` broadcasts to `dims`, so it may cover just the last one. `known_values` broadcasts to the
         result, and may hold anything where an element is unknown.
+
+        This draws whole new vectors. An entry that can lengthen one overrides it.
         """
+        joint = self.joint_dims(dist)
+        known, axes = np.broadcast_to(known_mask, shape_of(dims)), tuple(map(dims.index, joint))
+        if joint and (known.any(axis=axes) != known.all(axis=axes)).any():
+            raise SpecError(
+                f"`{dist.family}` ties the labels of `{joint[0].name}` together, so it cannot add a new one",
+                dist.span,
+                help="predict for labels that the fit has seen, or fit again with the new ones",
+            )
         return np.where(known_mask, known_values, self.draw(dist, dims, sampler))
 
     def log_tails(self, dist: Dist, x: Expr, strict: bool = False) -> Tails | None:
@@ -130,7 +160,9 @@ class Entry(ABC):
 
     def conditions(self, dist: Dist) -> Iterator[Condition]:
         """What the arguments must meet beyond their own domains."""
-        yield from ()
+        bounds = given_bounds(dist)
+        if bounds.lower and bounds.upper:
+            yield Condition(bounds.lower < bounds.upper, "`lower` must be below `upper`", bounds.lower)
 
     def value_conditions(self, dist: Dist, x: Expr) -> Iterator[Condition]:
         """What an outcome must meet for the distribution to give it."""
@@ -146,6 +178,14 @@ class Entry(ABC):
 def own_dim(dist: Dist) -> Dim:
     assert dist.over is not None, f"{dist.family} needs its dim"
     return dist.over
+
+
+def given_bounds(dist: Dist) -> Support:
+    return Support(dist.args.get("lower"), dist.args.get("upper"))
+
+
+def is_flat(dist: Dist) -> bool:
+    return dist.family in ("Flat", "HalfFlat")
 
 
 def _spell(dist: Dist, bound: Expr) -> str:

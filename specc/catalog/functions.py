@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -52,6 +53,18 @@ def _softplus(x: np.ndarray) -> np.ndarray:
 def _logsumexp(x: np.ndarray, axis: int) -> np.ndarray:
     shift = np.nan_to_num(x.max(axis=axis, keepdims=True), posinf=0, neginf=0)
     return shift.squeeze(axis) + np.log(np.exp(x - shift).sum(axis=axis))
+
+
+def _softmax(x: np.ndarray, axis: int) -> np.ndarray:
+    shares = np.exp(x - x.max(axis=axis, keepdims=True))
+    return shares / shares.sum(axis=axis, keepdims=True)
+
+
+def _lgamma(x: np.ndarray) -> np.ndarray:
+    """Most models need it only for a few constants, which are not worth SciPy's import."""
+    if np.size(x) <= 4096 and np.all((x > 0) & (x < 1e300)):
+        return np.vectorize(math.lgamma, otypes=[float])(x)
+    return _special("gammaln")(x)
 
 
 def _operator(sign: str, numpy: Callable[..., np.ndarray], binding: int) -> Function:
@@ -139,7 +152,7 @@ _ENTRIES = (
     Function(
         "lgamma",
         "logarithm of the gamma function",
-        _special("gammaln"),
+        _lgamma,
         "pt.gammaln({0})",
         "torch.lgamma({0})",
         domain=POSITIVE,
@@ -182,7 +195,7 @@ _ENTRIES = (
     Function(
         "softmax",
         "exp(x) / sum(exp(x))",
-        _special("softmax"),
+        _softmax,
         "pt.special.softmax({0}, axis={axis})",
         "torch.softmax({0}, dim={axis})",
         kind="along",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
@@ -20,7 +19,6 @@ from specc.catalog.formulas import (
     minimum,
     named,
 )
-from specc.catalog.vectors import refuse_part_of_a_vector
 from specc.catalog.wrapper import HELD, Wrapper, draw_from, is_categorical
 from specc.ir.build import over, stack, take, total
 from specc.ir.dims import Dim, Dims, without
@@ -53,7 +51,6 @@ def _outermost(ends: list[Expr | None], dim: Dim, pair: Callable[..., Expr], red
     return over(reduction, bound, dim) if dim in bound.dims else bound
 
 
-@dataclass(frozen=True, kw_only=True)
 class Mixture(Wrapper):
     def support(self, dist: Dist) -> Support:
         each, dim = list(map(catalog.support, dist.parts)), own_dim(dist)
@@ -129,12 +126,6 @@ class Mixture(Wrapper):
             part = dist.parts[at % len(dist.parts)].map(partial(take, where={dim: at}))
             np.copyto(draws, draw_from(part, dims, sampler), where=chosen == at)
         return draws
-
-    def extend(
-        self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
-    ) -> np.ndarray:
-        refuse_part_of_a_vector(dist, self.joint_dims(dist), dims, known_mask)
-        return super().extend(dist, dims, known_mask, known_values, sampler)
 
 
 ENTRIES = (

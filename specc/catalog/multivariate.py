@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from specc.catalog.categories import sums_to_one
 from specc.catalog.domains import POSITIVE, Condition, Support
-from specc.catalog.entry import Parameter, Sampler, own_dim
+from specc.catalog.entry import Idiom, Parameter, Sampler, own_dim
 from specc.catalog.formulas import (
     LOG_PI,
     LOG_SQRT_2PI,
@@ -20,8 +19,8 @@ from specc.catalog.formulas import (
     log_rising,
     named,
 )
-from specc.catalog.real import NU
-from specc.catalog.vectors import Joint, indices
+from specc.catalog.real import NU, SIGMA
+from specc.catalog.vectors import Joint, indices, sigma_of
 from specc.ir.build import cholesky, count, diagonal, identity, positions, solve_lower, take, total
 from specc.ir.dims import Dim, Dims
 from specc.ir.model import Dist
@@ -32,21 +31,16 @@ def _root(dist: Dist) -> Expr:
     return cholesky(dist.args["cov" if "cov" in dist.args else "corr"], own_dim(dist))
 
 
-def _sigma(dist: Dist) -> Expr:
-    return dist.args.get("sigma", Number(1.0))
-
-
 def _transposed(matrix: Expr, dim: Dim) -> Expr:
     spare = Dim(dim.name, dim.labels)
     return Slice(Slice(Slice(matrix, dim, spare), dim.twin, dim), spare, dim.twin)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Elliptical(Joint):
     """Normal, or Student t where it has `nu`."""
 
     def log_density(self, dist: Dist, x: Expr) -> Expr:
-        dim, root, sigma = own_dim(dist), _root(dist), _sigma(dist)
+        dim, root, sigma = own_dim(dist), _root(dist), sigma_of(dist)
         white = named("white", solve_lower(root, (x - dist.args["mu"]) / sigma, dim))
         distance = total(white**2, (dim,))
         log_volume = total(log(diagonal(root, dim)), (dim,))
@@ -81,7 +75,7 @@ class Elliptical(Joint):
         self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
     ) -> np.ndarray:
         dim, shape = own_dim(dist), sampler.shape(dims)
-        mu, sigma = sampler.values(dist.args["mu"], dims), sampler.values(_sigma(dist), dims)
+        mu, sigma = sampler.values(dist.args["mu"], dims), sampler.values(sigma_of(dist), dims)
         standard = (
             np.broadcast_to((known_values - mu) / sigma, shape).reshape(sampler.count, -1, dim.size).copy()
         )
@@ -122,7 +116,6 @@ def _complete(
     return (white @ lower.swapaxes(-1, -2))[..., np.argsort(order)]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Dirichlet(Joint):
     def support(self, dist: Dist) -> Support:
         return Support(Number(0.0), Number(1.0), joint="simplex")
@@ -146,7 +139,6 @@ class Dirichlet(Joint):
         return np.maximum(shares / shares.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
 
 
-@dataclass(frozen=True, kw_only=True)
 class ZeroSumNormal(Joint):
     def support(self, dist: Dist) -> Support:
         return Support(joint="zero_sum")
@@ -154,6 +146,10 @@ class ZeroSumNormal(Joint):
     def log_density(self, dist: Dist, x: Expr) -> Expr:
         sigma, dim = dist.args["sigma"], own_dim(dist)
         return -0.5 * total(x**2, (dim,)) / sigma**2 - (count(dim) - 1) * (log(sigma) + LOG_SQRT_2PI)
+
+    def idiom(self, dist: Dist, dims: Dims, backend: str) -> Idiom | None:
+        is_known = backend == "pymc" and own_dim(dist).size > 1
+        return Idiom("pm.ZeroSumNormal(sigma={sigma})", dist.args) if is_known else None
 
     def mean(self, dist: Dist) -> Expr:
         return Number(0.0)
@@ -169,7 +165,6 @@ def lkj_log_normaliser(eta: Expr, dim: Dim) -> Expr:
     return total(half * LOG_PI + lgamma(eta + half) - lgamma(eta + (count(dim) - 1) / 2), (dim,))
 
 
-@dataclass(frozen=True, kw_only=True)
 class LKJ(Joint):
     def support(self, dist: Dist) -> Support:
         return Support(Number(-1.0), Number(1.0), joint="correlation")
@@ -181,6 +176,11 @@ class LKJ(Joint):
         eta, dim = dist.args["eta"], own_dim(dist)
         log_determinant = 2 * total(log(diagonal(cholesky(x, dim), dim)), (dim,))
         return (eta - 1) * log_determinant - lkj_log_normaliser(eta, dim)
+
+    def idiom(self, dist: Dist, dims: Dims, backend: str) -> Idiom | None:
+        # `pm.LKJCorr` is a vector in PyMC 5 and a Cholesky factor in PyMC 6, so no one line suits both.
+        is_known = backend == "pyro" and own_dim(dist).size > 1
+        return Idiom("dist.LKJ({size}, {eta})", dist.args) if is_known else None
 
     def mean(self, dist: Dist) -> Expr:
         return identity(own_dim(dist))
@@ -238,7 +238,7 @@ ENTRIES = (
     ZeroSumNormal(
         name="ZeroSumNormal",
         meaning="independent `Normal(0, sigma)` values, less their mean",
-        parameters=(Parameter("sigma", POSITIVE),),
+        parameters=(SIGMA,),
     ),
     LKJ(
         name="LKJ",

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from specc import catalog
 from specc.catalog.domains import Condition, Support
-from specc.catalog.entry import Sampler, own_dim
+from specc.catalog.entry import Idiom, Sampler, own_dim
 from specc.catalog.formulas import lgamma
-from specc.catalog.vectors import neighbours, refuse_part_of_a_vector
+from specc.catalog.vectors import neighbours
 from specc.catalog.wrapper import HELD, Wrapper, draw_from
 from specc.errors import SpecError
 from specc.ir.build import count, total
@@ -28,7 +28,10 @@ def _is_exchangeable(dist: Dist) -> bool:
     return not varies and not catalog.entry_of(part).joint_dims(part)
 
 
-@dataclass(frozen=True, kw_only=True)
+def _log_orders(dist: Dist) -> Expr:
+    return lgamma(count(own_dim(dist)) + 1)
+
+
 class Ordered(Wrapper):
     def support(self, dist: Dist) -> Support:
         return replace(catalog.support(dist.parts[0]), joint="ordered")
@@ -36,7 +39,20 @@ class Ordered(Wrapper):
     def log_density(self, dist: Dist, x: Expr) -> Expr:
         dim, each = own_dim(dist), catalog.log_density(dist.parts[0], x)
         density = total(each, (dim,)) if dim in each.dims else each
-        return density + lgamma(count(dim) + 1) if self.is_normalised(dist) else density
+        return density + _log_orders(dist) if self.is_normalised(dist) else density
+
+    def idiom(self, dist: Dist, dims: Dims, backend: str) -> Idiom | None:
+        (part,) = dist.parts
+        entry = catalog.entry_of(part)
+        call = getattr(entry, backend)
+        if call is None or not entry.location_scale or len(dims) > 1:
+            return None
+        transform = "transform=pm.distributions.transforms.ordered, initval=pt.linspace(-1, 1, {size})"
+        calls = {
+            "pymc": f"{call[:-1]}, {transform})",
+            "pyro": f"Ordered({call}.expand([{{size}}]), 1)",
+        }
+        return Idiom(calls[backend], part.args, _log_orders(dist) if self.is_normalised(dist) else None)
 
     def is_normalised(self, dist: Dist) -> bool:
         return _is_exchangeable(dist) and super().is_normalised(dist)
@@ -71,12 +87,6 @@ class Ordered(Wrapper):
             dist.span,
             help="give all elements the same distribution, or move their means further apart",
         )
-
-    def extend(
-        self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
-    ) -> np.ndarray:
-        refuse_part_of_a_vector(dist, self.joint_dims(dist), dims, known_mask)
-        return super().extend(dist, dims, known_mask, known_values, sampler)
 
 
 ENTRIES = (

@@ -61,11 +61,6 @@ class Scalar(Entry):
     def is_normalised(self, dist: Dist) -> bool:
         return self.random is not None
 
-    def conditions(self, dist: Dist) -> Iterator[Condition]:
-        if isinstance(self.lower, str) and isinstance(self.upper, str):
-            lower, upper = dist.args[self.lower], dist.args[self.upper]
-            yield Condition(lower < upper, f"`{self.lower}` must be below `{self.upper}`", lower)
-
     def value_conditions(self, dist: Dist, x: Expr) -> Iterator[Condition]:
         if not self.open:
             yield from super().value_conditions(dist, x)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from specc import catalog
-from specc.catalog.domains import CORRELATION, POSITIVE
+from specc.catalog.domains import CORRELATION
 from specc.catalog.entry import Parameter, Sampler, own_dim
 from specc.catalog.formulas import log_normal, sqrt
+from specc.catalog.real import SIGMA
 from specc.catalog.vectors import Joint, neighbours
+from specc.catalog.wrapper import draw_from
 from specc.errors import SpecError
 from specc.ir.build import total
 from specc.ir.dims import Dims
@@ -18,7 +18,6 @@ from specc.ir.model import Dist
 from specc.ir.nodes import Expr, Number
 
 
-@dataclass(frozen=True, kw_only=True)
 class Series(Joint):
     """x[t] is Normal(rho x[t - 1], sigma). A random walk has rho = 1; AR starts in its steady state."""
 
@@ -89,7 +88,7 @@ def _draw_first(dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
             dist.span,
             help="give it a proper start, such as first=Normal(0, 1)",
         )
-    return catalog.entry_of(first).draw(first, dims, sampler)
+    return draw_from(first, dims, sampler)
 
 
 def _evidence_ahead(
@@ -109,8 +108,6 @@ def _evidence_ahead(
         )
     return precision, pull
 
-
-SIGMA = Parameter("sigma", POSITIVE)
 
 ENTRIES = (
     Series(

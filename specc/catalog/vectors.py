@@ -8,17 +8,20 @@ from typing import Literal
 import numpy as np
 
 from specc.catalog.domains import Support
-from specc.catalog.entry import Entry, Sampler, own_dim
-from specc.errors import SpecError
+from specc.catalog.entry import Entry, own_dim
 from specc.ir.build import data, include, take
-from specc.ir.dims import Dim, Dims
+from specc.ir.dims import Dim
 from specc.ir.model import Dist
-from specc.ir.nodes import Data, Expr, Slice
+from specc.ir.nodes import Data, Expr, Number, Slice
 
 
 def indices(dim: Dim) -> Data:
     """0, 1, 2, ... as numbers."""
     return data(f"{dim.name}_position", (dim,), np.arange(dim.size))
+
+
+def sigma_of(dist: Dist) -> Expr:
+    return dist.args.get("sigma", Number(1.0))
 
 
 @dataclass(frozen=True)
@@ -64,21 +67,3 @@ class Joint(Entry):
             if parameter.takes == "matrix" and set(arg.dims) != {dim, dim.twin}:
                 return f"`{parameter.name}` of `{self.name}` must be a matrix over [{dim.name}, {dim.name}]"
         return None
-
-    def extend(
-        self, dist: Dist, dims: Dims, known_mask: np.ndarray, known_values: np.ndarray, sampler: Sampler
-    ) -> np.ndarray:
-        refuse_part_of_a_vector(dist, self.joint_dims(dist), dims, known_mask)
-        return super().extend(dist, dims, known_mask, known_values, sampler)
-
-
-def refuse_part_of_a_vector(dist: Dist, joint: Dims, dims: Dims, known_mask: np.ndarray) -> None:
-    """Whole new vectors can always be drawn, but not every distribution can lengthen one."""
-    known = np.broadcast_to(known_mask, [dim.size for dim in dims])
-    axes = tuple(map(dims.index, joint))
-    if (known.any(axis=axes) != known.all(axis=axes)).any():
-        raise SpecError(
-            f"`{dist.family}` ties the labels of `{joint[0].name}` together, so it cannot add a new one",
-            dist.span,
-            help="predict for labels that the fit has seen, or fit again with the new ones",
-        )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from specc import catalog
@@ -15,7 +13,6 @@ from specc.ir.nodes import Data, Expr, Number
 HELD = Parameter("d", takes="distribution")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Wrapper(Entry):
     def is_normalised(self, dist: Dist) -> bool:
         return all(catalog.entry_of(part).is_normalised(part) for part in dist.parts)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -12,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from specc.backends import cache
-from specc.backends.base import Backend, Kernel, Module
+from specc.backends.base import Backend, Kernel
+from specc.backends.module import Module
 from specc.backends.printer import Dialect
 from specc.backends.variational import Gaussian, Optimiser
 from specc.ir.model import Model
@@ -47,8 +49,7 @@ class PyMC(Backend):
     dialect = PyTensorDialect()
 
     def build(self, module: Module) -> Any:
-        _redirect_cache()
-        _import_quietly()
+        _import_pytensor()
         return getattr(module.load(), module.program.class_name)(module.data, module.coords)
 
     def evaluate(self, module: Module, sites: Mapping[str, np.ndarray]) -> float:
@@ -66,26 +67,27 @@ class PyMC(Backend):
     def variational(
         self, model: Model, kernel: Kernel, family: str, start: Gaussian, seed: int, device: str = "cpu"
     ) -> AbstractContextManager[Optimiser]:
-        _redirect_cache()
+        _import_pytensor()
         from specc.backends.pymc.advi import Advi
 
         return nullcontext(Advi(kernel, start, seed))
 
 
-def _import_quietly() -> None:
-    """PyTensor 2 warns of slow code where there is no C++ compiler, but specc compiles with numba."""
+def _import_pytensor() -> None:
+    """With its own cache under `SPECC_CACHE_DIR`, if that is set. It reads its flags only at import."""
+    if "pytensor" in sys.modules:
+        return
+    if os.environ.get("SPECC_CACHE_DIR"):
+        flags = os.environ.get("PYTENSOR_FLAGS", "")
+        folder = shlex.quote(str(cache.root() / "pytensor"))
+        os.environ["PYTENSOR_FLAGS"] = f"{flags},base_compiledir={folder}".lstrip(",")
+    # PyTensor 2 warns of slow code where there is no C++ compiler, but specc compiles with numba.
     logger = logging.getLogger("pytensor.configdefaults")
     was_disabled, logger.disabled = logger.disabled, True
     try:
         import pytensor  # noqa: F401
     finally:
         logger.disabled = was_disabled
-
-
-def _redirect_cache() -> None:
-    flags = os.environ.get("PYTENSOR_FLAGS", "")
-    folder = shlex.quote(str(cache.root() / "pytensor"))
-    cache.redirect("PYTENSOR_FLAGS", f"{flags},base_compiledir={folder}".lstrip(","))
 
 
 BACKEND = PyMC()

@@ -19,6 +19,7 @@ from pytensor.graph import Apply, Op
 
 from specc.backends.base import Kernel
 from specc.backends.variational import BETAS, EPSILON, LARGEST_GRADIENT, Gaussian, Optimiser
+from specc.private import pymc_advi_draw, pymc_advi_parameters
 
 _SOFTPLUS_OF_ONE = np.log(np.expm1(1.0))
 
@@ -42,11 +43,11 @@ class _PathKL(KL):
 
     def apply(self, f: Any) -> Any:
         (group,) = self.approx.groups
-        point = group.symbolic_random[0]
+        point, noise = pymc_advi_draw(self.approx)
         offset = disconnected_grad(point - group.mean)
         if isinstance(self.approx, pm.FullRank):
             lower = disconnected_grad(group.L)
-            slope = -pt.linalg.solve_triangular(lower.T, group.symbolic_initial[0], lower=False)
+            slope = -pt.linalg.solve_triangular(lower.T, noise, lower=False)
         else:
             slope = -offset / disconnected_grad(group.std) ** 2
         return _with_slope(self.logq, slope, point) - self.logp
@@ -62,13 +63,14 @@ class Advi(Optimiser):
         self._rate = pytensor.shared(np.array(0.0))
         # A step is a few small array operations, which are not worth compiling.
         mode = pytensor.compile.Mode(linker="vm", optimizer="fast_compile")
-        with pytensor.config.change_flags(cxx="", mode=mode), warnings.catch_warnings(), pm.Model(model=None):
+        flags = pytensor.config.change_flags(cxx="", mode=mode, floatX="float64")
+        with flags, warnings.catch_warnings(), pm.Model(model=None):
             warnings.simplefilter("ignore")
             z = pm.Flat("z", shape=kernel.size)
             value, slope = _Density(self._density)(z)
             pm.Potential("density", _with_slope(value, slope, z))
             self._approx = (pm.FullRank if self._is_dense else pm.MeanField)(random_seed=seed)
-            self._parameters = self._approx.groups[0].shared_params
+            self._parameters = pymc_advi_parameters(self._approx)
             if self._is_dense:
                 self._parameters["L_tril"].set_value(
                     self._parameters["L_tril"].get_value() * _SOFTPLUS_OF_ONE

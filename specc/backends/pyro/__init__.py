@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from specc.backends.base import Backend, Kernel, Module
+from specc.backends.base import Backend, Kernel
+from specc.backends.module import Module
 from specc.backends.printer import Dialect
 from specc.backends.variational import Gaussian, Optimiser
 from specc.errors import SpecError
@@ -20,7 +21,9 @@ from specc.ir.model import Model
 
 class TorchDialect(Dialect):
     name = "pyro"
-    reserved = frozenset(("cholesky", "flat", "half_flat", "make_plates", "plates", "sizes", "tensor"))
+    reserved = frozenset(
+        ("Ordered", "cholesky", "flat", "half_flat", "make_plates", "plates", "sizes", "tensor")
+    )
 
     def tensor(self, number: str) -> str:
         return f"tensor({number})"
@@ -79,7 +82,7 @@ class Pyro(Backend):
         require(device)
         from specc.backends.pyro.kernel import load_kernel
 
-        return load_kernel(self.spell(model).program, device)
+        return load_kernel(self.spell(model), device)
 
     def variational(
         self, model: Model, kernel: Kernel, family: str, start: Gaussian, seed: int, device: str = "cpu"

@@ -7,6 +7,7 @@ import hashlib
 import json
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -15,11 +16,11 @@ import numpy as np
 import torch
 
 from specc.backends import cache
-from specc.backends.base import Kernel, Module
-from specc.backends.program import Program
-from specc.backends.templating import render
+from specc.backends.base import Kernel
+from specc.backends.module import Module
 from specc.evaluate.space import FlatSpace
 from specc.ir.nodes import Data
+from specc.private import torch_script, torch_script_as_written
 
 _RECIPE = ("density.py", "trace.py", "simplify.py", "script.py")
 
@@ -54,17 +55,17 @@ class TorchKernel(Kernel):
         return type(self)(self._source, self.size, tensors, self._sizes, self._device)
 
 
-def load_kernel(program: Program, device: str) -> TorchKernel:
-    structure = render("pyro", program, structure_only=True)
+def load_kernel(module: Module, device: str) -> TorchKernel:
+    program, structure = module.program, replace(module, structure_only=True)
     signature = [(each.dims, each.node.values.dtype.name) for each in program.inputs]
     recipe = [Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _RECIPE]
     layout = repr((signature, list(program.dims.values())))
-    folder = cache.folder("pyro", ("torch", "pyro"), structure, layout, *recipe)
+    folder = cache.folder("pyro", ("torch", "pyro"), structure.source, layout, *recipe)
     sizes = [dim.size for dim in program.dims]
     if (source := _find(folder, sizes)) is None:
         from specc.backends.pyro.trace import compile_script
 
-        source, assumptions = compile_script(Module(structure, program))
+        source, assumptions = compile_script(structure)
         _store(folder, {**assumptions, "source": source})
     tensors = {each.node: _tensor(each.node, each.node.values, device) for each in program.inputs}
     return TorchKernel(source, FlatSpace(program.model).size, tensors, sizes, device)
@@ -85,8 +86,7 @@ def one_thread() -> Iterator[None]:
 
 
 def _run(function: Any, *args: Any) -> Any:
-    # TorchScript's optimiser would reorder the arithmetic after the first few calls.
-    with one_thread(), torch.inference_mode(), torch.jit.optimized_execution(False):
+    with one_thread(), torch.inference_mode(), torch_script_as_written():
         return function(*args)
 
 
@@ -100,7 +100,7 @@ def _tensor(node: Data, values: np.ndarray, device: str) -> Any:
 def _compiled(source: str) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return torch.jit.CompilationUnit(source)
+        return torch_script(source)
 
 
 def _find(folder: Path, sizes: list[int]) -> str | None:

@@ -14,7 +14,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from specc.backends.pyro.simplify import is_check, varies
-from specc.private import torch_unsafe_view
+from specc.private import torch_operator, torch_unsafe_view
 
 # With copies simplified away, strides may no longer allow a view.
 _RENAMED = {
@@ -83,9 +83,9 @@ def _expression(node: Node, traced: GraphModule) -> str:
         return f"{args[0]}[{args[1]}]"
     if node.target in _SIGNS:
         return f" {_SIGNS[node.target]} ".join(args)
-    if not hasattr(node.target, "overloadpacket"):
+    if (called := torch_operator(node.target)) is None:
         raise NotImplementedError(node.target)
-    name = node.target.overloadpacket.__name__
+    name = called.__name__
     if name in ("index", "index_put"):
         args[1] = f"torch.jit.annotate(List[Optional[torch.Tensor]], {args[1]})"
     options = {key: _spell(value) for key, value in node.kwargs.items() if key != "pin_memory"}

@@ -8,7 +8,13 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from specc.private import torch_factorisation_check, torch_shapes_agree, torch_unsafe_view
+from specc.private import (
+    torch_factorisation_check,
+    torch_mode_of,
+    torch_operator,
+    torch_shapes_agree,
+    torch_unsafe_view,
+)
 
 aten = torch.ops.aten
 
@@ -75,14 +81,14 @@ def _reads_point(node: Node) -> bool:
 
 
 def _operator(node: Any) -> Any:
-    return getattr(node.target, "overloadpacket", node.target) if isinstance(node, Node) else None
+    return torch_operator(node.target) if isinstance(node, Node) else None
 
 
 def _call(graph: Graph, target: Any, *args: Any, **kwargs: Any) -> Node:
     """A new node, of an elementwise operator."""
     node = graph.call_function(target, args, kwargs)
     shapes = [each.meta["val"].shape for each in node.all_input_nodes]
-    with next(iter(graph.nodes)).meta["val"].fake_mode:
+    with torch_mode_of(next(iter(graph.nodes)).meta["val"]):
         node.meta["val"] = torch.empty(torch.broadcast_shapes((), *shapes), dtype=torch.float64)
     node.meta["varies"] = _reads_point(node)
     return node

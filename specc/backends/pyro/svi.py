@@ -13,7 +13,7 @@ import torch
 from pyro.infer import SVI, Trace_ELBO
 from pyro.optim import PyroOptim
 
-from specc.backends.base import Module
+from specc.backends.module import Module
 from specc.backends.pyro.kernel import one_thread
 from specc.backends.variational import BETAS, EPSILON, LARGEST_GRADIENT, Gaussian, Optimiser
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from specc.backends.base import Module
+from specc.backends.module import Module
 from specc.backends.program import Program
 from specc.backends.pyro.density import log_unbounded
 from specc.backends.pyro.script import write_script

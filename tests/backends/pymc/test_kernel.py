@@ -9,8 +9,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from specc.backends import cache
-
 SCRIPT = """
 import json, sys
 import numpy as np
@@ -52,10 +50,3 @@ def test_the_cache_is_right_through_races_edits_and_damage(tmp_path):
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert has_compiled(start(tmp_path, *first), *first)
     assert not has_compiled(start(tmp_path, *second), *second)
-
-
-def test_another_library_version_has_another_folder(monkeypatch):
-    before = cache.folder("pymc", ("numba",), "source")
-    assert cache.folder("pymc", ("numba",), "source") == before != cache.folder("pymc", ("numba",), "other")
-    monkeypatch.setattr(cache, "_version", lambda package: "99")
-    assert cache.folder("pymc", ("numba",), "source") != before

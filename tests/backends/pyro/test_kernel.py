@@ -11,7 +11,7 @@ from specc.evaluate.space import FlatSpace
 from specc.ir.nodes import Data
 from specc.ir.traverse import walk
 from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
-from tests.backends.pyro.test_program import varied
+from tests.backends.pyro.test_backend import varied
 from tests.executor.small_models import build, polynomial, schools
 
 pytestmark = pytest.mark.pyro

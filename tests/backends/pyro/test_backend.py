@@ -25,6 +25,7 @@ def varied():
         "lambda[k, g]": "Beta(2, 2)",
         "m[g, k]": "MvNormal(0, sigma=1, corr=R)",
         "R[k, k]": "LKJ(2)",
+        "c[k]": "Ordered(Normal(0, 1))",
     }
     likelihoods = {"y": "Normal(tensor + plates[g, 1] + w[2] + lambda[1, g] + m[g, 3], sizes)"}
     columns = {"g": ["a", "b"] * 10, "y": np.random.default_rng(0).normal(size=20)}
@@ -67,6 +68,7 @@ def test_log_density_is_that_of_numpy():
         "w": np.array([0.2, 0.3, 0.5]),
         "lambda": rng.uniform(size=(3, 2)),
         "m": rng.normal(size=(2, 3)),
+        "c": np.array([-1, 0.5, 0.6]),
         "R": np.corrcoef(rng.normal(size=(3, 9))),
     }
     (expected,) = log_density(varied(), {name: each[None] for name, each in values.items()})
@@ -112,12 +114,6 @@ def test_mcmc_accepts_flat_priors():
 
 
 @pytest.mark.pyro
-@pytest.mark.slow
-def test_the_module_runs_without_specc(tmp_path):
-    PYRO.generate(normal_mean()).write(tmp_path)
-    (tmp_path / "specc.py").write_text("raise ImportError")
-    done = subprocess.run(
-        [sys.executable, "model.py"], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
-    row = next(line.split() for line in done.stdout.splitlines() if line.split()[:1] == ["mu"])
-    assert float(row[1]) == pytest.approx(3, abs=0.4)
+def test_a_poisson_mean_of_zero_has_a_gradient():
+    model = build({"a": "Flat()"}, {"y": "Poisson(hours * exp(a))"}, {"hours": [0, 2], "y": [0, 5]})
+    assert PYRO.kernel(model)(np.zeros(1))[1] == pytest.approx([5 - 2])
