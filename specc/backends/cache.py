@@ -36,8 +36,13 @@ def _version(package: str) -> str:
     if spec is None or spec.origin is None:
         return "absent"
     origin = Path(spec.origin)
-    releases = sorted(path.name for path in origin.parents[1].glob(f"{package}*-*.dist-info"))
+    releases = [name for name in _releases(origin.parents[1]) if name.startswith(package)]
     return " ".join(releases) or f"{origin} {origin.stat().st_mtime_ns}"
+
+
+@cache
+def _releases(site: Path) -> list[str]:
+    return sorted(name for name in os.listdir(site) if name.endswith(".dist-info"))
 
 
 def store(path: Path, content: bytes) -> None:

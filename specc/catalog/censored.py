@@ -11,14 +11,7 @@ from specc import catalog
 from specc.catalog.bounds import is_on_edge, moved_inside
 from specc.catalog.domains import Condition, Domain, Support
 from specc.catalog.entry import Parameter, Sampler
-from specc.catalog.formulas import (
-    Tails,
-    absolute,
-    equal,
-    maximum,
-    named,
-    where,
-)
+from specc.catalog.formulas import Tails, absolute, equal, maximum, named, where
 from specc.catalog.limits import OfTails, log_mass
 from specc.catalog.wrapper import HELD, draw_from
 from specc.ir.build import add_all

@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 from specc import catalog
-from specc.catalog.formulas import (
-    Tails,
-    log1mexp,
-    log_between,
-    named,
-)
+from specc.catalog.formulas import Tails, log1mexp, log_between, named
 from specc.catalog.wrapper import Wrapper
 from specc.ir.model import Dist
 from specc.ir.nodes import Expr, Number, is_exactly

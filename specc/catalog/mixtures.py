@@ -12,13 +12,7 @@ from specc.catalog.bounds import NEGLIGIBLE
 from specc.catalog.categories import draw_positions, sums_to_one
 from specc.catalog.domains import PROBABILITY, Condition, Support
 from specc.catalog.entry import Parameter, Sampler, own_dim
-from specc.catalog.formulas import (
-    Tails,
-    log,
-    maximum,
-    minimum,
-    named,
-)
+from specc.catalog.formulas import Tails, log, maximum, minimum, named
 from specc.catalog.wrapper import HELD, Wrapper, draw_from, is_categorical
 from specc.ir.build import over, stack, take, total
 from specc.ir.dims import Dim, Dims, without

@@ -11,15 +11,7 @@ from specc import catalog
 from specc.catalog.bounds import tails_anywhere, walled
 from specc.catalog.domains import Condition, Support
 from specc.catalog.entry import BOUNDS, Idiom, Sampler, given_bounds, is_flat
-from specc.catalog.formulas import (
-    Tails,
-    exp,
-    log_between,
-    log_normal,
-    maximum,
-    minimum,
-    named,
-)
+from specc.catalog.formulas import Tails, exp, log_between, log_normal, maximum, minimum, named
 from specc.catalog.inversion import draw_within
 from specc.catalog.limits import OfTails, log_mass
 from specc.catalog.wrapper import HELD, draw_from
