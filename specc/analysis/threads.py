@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from specc.cores import analysis_threads
+
+_LARGE_BLOCK = 30 * 2**20
 
 Done = TypeVar("Done")
 
@@ -20,6 +23,8 @@ def in_runs(work: Callable[[slice], Done], size: int, step: int) -> Iterator[Don
     if len(runs) < 2:
         yield from map(work, runs)
         return
+    # Once it has freed a block this large, glibc reuses each run's memory instead of mapping it anew.
+    np.empty(_LARGE_BLOCK, np.uint8)
     threads = analysis_threads()
     pending: deque[Future[Done]] = deque()
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import textwrap
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,7 +18,7 @@ from specc.executor.progress import Progress
 from specc.jobs.calibration import SIMULATIONS, calibrate
 from specc.jobs.job import Job
 from specc.jobs.ranks import FALSE_ALARMS, Finding, Ranks
-from specc.render.text import aligned, printable
+from specc.render.text import aligned, paragraph, printable
 from specc.runs import as_path, check_output, output_files, write_csv
 
 if TYPE_CHECKING:
@@ -115,8 +114,7 @@ class Calibration:
             *(f"warning: {x}" for x in result.warnings),
             result.verdict,
         ]
-        ending = (textwrap.fill(printable(line, 2000), 110, subsequent_indent="  ") for line in said)
-        return "\n\n".join([heading, aligned(table, left=5), "\n".join(ending)])
+        return "\n\n".join([heading, aligned(table, left=5), "\n".join(map(paragraph, said))])
 
     def _repr_png_(self) -> bytes:
         return self.plot()

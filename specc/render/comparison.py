@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from specc.analysis.compare import HEADER, Comparison
 from specc.errors import counted
-from specc.render.text import aligned, printable
+from specc.render.text import aligned, paragraph, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,10 +33,7 @@ def comparison_text(comparison: Comparison) -> str:
     heading = (
         f"{counted(len(records), 'model')} by {score}; {direction} is better. The weights are {weights}."
     )
-    notes = [
-        textwrap.fill(f"note: {printable(text, 2000)}", 110, subsequent_indent="  ")
-        for text in comparison.notes
-    ]
+    notes = [paragraph(f"note: {text}") for text in comparison.notes]
     return "\n\n".join(filter(None, [heading, aligned(table), "\n".join(notes)]))
 
 

@@ -28,6 +28,11 @@ def printable(text: str, most: int = 200) -> str:
     return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - (most + 1) // 2 :]}"
 
 
+def paragraph(text: str) -> str:
+    """A message, safe to print and wrapped. Flags such as `--target-accept` stay whole."""
+    return textwrap.fill(printable(text, 2000), 110, subsequent_indent="  ", break_on_hyphens=False)
+
+
 def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """Rows in columns, of which the first `left` are flush left. A row of one cell runs across."""
     widths = [max(map(_width, column)) for column in zip(*(row for row in rows if len(row) > 1), strict=True)]
@@ -132,8 +137,7 @@ def verdict_lines(fitted: Fitted) -> list[str]:
 def fit_text(fitted: Fitted, summary: Summary, aside: str | None = None) -> str:
     """What `specc run` prints. `aside` stands between the table and the verdict."""
     *details, verdict = verdict_lines(fitted)
-    wrapped = [textwrap.fill(line, 110, subsequent_indent="  ", break_on_hyphens=False) for line in details]
-    ending = "\n".join(filter(None, [aside, *wrapped, verdict]))
+    ending = "\n".join(filter(None, [aside, *map(paragraph, details), verdict]))
     return "\n\n".join([fit_heading(fitted), aligned(summary_table(fitted, summary)), ending])
 
 

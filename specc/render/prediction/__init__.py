@@ -1,4 +1,4 @@
-"""Predictions and simulations as plain text."""
+"""Predictions as plain text."""
 
 from __future__ import annotations
 
