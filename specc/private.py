@@ -131,6 +131,14 @@ def numba_object(function: Any) -> tuple[bytes, Any, dict[str, Any], bool]:
     )
 
 
+def numba_counting() -> tuple[str, tuple[str, ...]]:
+    """The LLVM source of numba's runtime, and the functions in it that count references to arrays."""
+    from numba.core.registry import cpu_target
+    from numba.core.runtime.nrtdynmod import create_nrt_module
+
+    return str(create_nrt_module(cpu_target.target_context)[0]), ("NRT_incref", "NRT_decref")
+
+
 @cache
 def numba_runtime() -> dict[str, int]:
     """The address of everything that numba lends to compiled code, under a name that holds in any process."""

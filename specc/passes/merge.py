@@ -16,6 +16,8 @@ from specc.ir.rows import RowSelector, row_sources
 from specc.ir.traverse import walk
 from specc.passes.linear import ONE, LinearForm, add_term, linear_form
 
+_RUNS = 8
+
 
 @dataclass(frozen=True)
 class Collapsed:
@@ -39,11 +41,11 @@ class Groups:
     def of(cls, roots: list[Expr], rows: Dim, members: np.ndarray, name: str) -> Groups:
         """Rows that agree in everything that `roots` read.
 
-        Groups are sorted by look-up, which suits the cache.
+        Groups are sorted by look-up, which suits the cache, and then dealt.
         """
         sources = row_sources(roots, rows)
         if all(source.is_data for source in sources):
-            labels = _distinct_rows(sources, rows, members)
+            labels = _dealt(_distinct_rows(sources, rows, members))
         else:
             labels = np.arange(len(members))
         chosen = np.zeros(labels.max(initial=-1) + 1, dtype=np.int64)
@@ -84,6 +86,12 @@ def _distinct_rows(sources: list[Expr], rows: Dim, members: np.ndarray) -> np.nd
                 labels * len(members) + _codes(column[members]) if labels.any() else column[members]
             )
     return labels
+
+
+def _dealt(labels: np.ndarray) -> np.ndarray:
+    """Renumbers them so that a few runs take turns. Neighbours that add to one effect wait for each other."""
+    run, place = np.divmod(np.arange(count := labels.max(initial=-1) + 1), count // _RUNS + 1)
+    return np.argsort(np.argsort(place * _RUNS + run, kind="stable"), kind="stable")[labels]
 
 
 def _codes(values: np.ndarray) -> np.ndarray:

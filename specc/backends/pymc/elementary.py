@@ -24,7 +24,22 @@ _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the las
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
+_ATANH_SERIES = tuple(2 / power for power in range(23, 0, -2))
+
+
+@_inlined
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """Odd and even powers go side by side, which halves the wait for each product."""
+    square, odd, even = x * x, coefficients[0], coefficients[1]
+    for at in range(2, len(coefficients), 2):
+        odd, even = odd * square + coefficients[at], even * square + coefficients[at + 1]
+    return odd * x + even
+
+
+@_inlined
+def _twice_atanh(ratio: float) -> float:
+    """log((1 + ratio) / (1 - ratio)), for a ratio of at most 0.18 either way."""
+    return ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
 
 
 @_inlined
@@ -32,9 +47,7 @@ def exp(x: float) -> float:
     x = -746.0 if x < -746.0 else 710.0 if x > 710.0 else x
     rounded = x * (1 / math.log(2)) + _ROUNDER
     rest = (x - (rounded - _ROUNDER) * _LOG2_HIGH) - (rounded - _ROUNDER) * _LOG2_LOW
-    series = 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
+    series = _polynomial(_EXP_SERIES, rest)
     # The power of two goes in as two factors, so that it overflows and underflows as it should.
     exponent = np.float64(rounded).view(np.int64) - _ROUNDER_BITS
     first = np.int64(((exponent >> 1) + 1023) << 52).view(np.float64)
@@ -47,12 +60,8 @@ def log(x: float) -> float:
     bits = np.float64(x * (2.0**60 if is_tiny else 1.0)).view(np.int64)
     exponent = (bits - _ROOT_HALF_BITS) >> 52
     mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
-    ratio = (mantissa - 1) / (mantissa + 1)
-    series = 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * (ratio * ratio) + coefficient
     power = np.int64(exponent + _ROUNDER_BITS).view(np.float64) - (_ROUNDER + 60 if is_tiny else _ROUNDER)
-    result = power * _LOG2_HIGH + (series * ratio + power * _LOG2_LOW)
+    result = power * _LOG2_HIGH + (_twice_atanh((mantissa - 1) / (mantissa + 1)) + power * _LOG2_LOW)
     edge = -np.inf if x == 0 else x if x > 0 else np.nan
     return result if (x > 0) & (x < np.inf) else edge
 
@@ -66,7 +75,10 @@ def log1p(x: float) -> float:
 
 @_inlined
 def softplus(x: float) -> float:
-    return (x if x > 0 else 0.0) + log1p(exp(-abs(x)))
+    small = exp(-abs(x))
+    halvings = 1.0 if small > math.sqrt(2) - 1 else 0.0
+    ratio = (small - halvings) / (small + (2 + halvings))
+    return (x if x > 0 else 0.0) + (halvings * math.log(2) + _twice_atanh(ratio))
 
 
 @_inlined

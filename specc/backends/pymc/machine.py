@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -17,6 +17,7 @@ class MachineCode:
     """`links` names what the code calls: a part of numba's runtime, or with None a symbol of the process."""
 
     code: bytes
+    counting: bytes  # see `_unlocked_counting`
     entry: str
     links: dict[str, str | None]
     environments: dict[str, Any]  # the Python objects that each function reads, if any, by its pointer
@@ -32,7 +33,7 @@ class MachineCode:
             for name in needed
             if name.encode() in code and (address := llvm.address_of_symbol(name))
         }
-        return cls(code, function.native_name, links, environments, is_portable)
+        return cls(code, _unlocked_counting(), function.native_name, links, environments, is_portable)
 
     @cached_property
     def address(self) -> int:
@@ -43,7 +44,8 @@ class MachineCode:
                 llvm.add_symbol(name, runtime[source])
             elif not llvm.address_of_symbol(name):
                 raise LookupError(name)
-        engine.add_object_file(llvm.ObjectFileRef.from_data(self.code))
+        for code in (self.counting, self.code):
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         for name, environment in self.environments.items():
             if pointer := engine.get_global_value_address(name):
@@ -54,10 +56,31 @@ class MachineCode:
 
     @cached_property
     def _engine(self) -> Any:
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
-        return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
+
+
+def _target() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
+
+
+@cache
+def _unlocked_counting() -> bytes:
+    """numba's own counting of references, without its locks. Linked first, it replaces the weak original.
+
+    No array of a kernel leaves the thread that made it, and the locks are half the time of a small gradient.
+    """
+    text, counters = private.numba_counting()
+    module, target = llvm.parse_assembly(text), _target()
+    for each in (*module.functions, *module.global_variables):
+        if not each.is_declaration:
+            each.linkage = "external" if each.name in counters else "internal"
+    builder = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=2))
+    passes = builder.getModulePassManager()
+    passes.add_lower_atomic_pass()
+    passes.run(module, builder)
+    return bytes(target.emit_object(module))
 
 
 def processor() -> str:

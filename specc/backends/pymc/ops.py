@@ -28,18 +28,19 @@ _FUNCTIONS = {
     scalar.Softplus: "softplus",
     scalar.Sigmoid: "sigmoid",
 }
+_PAIR = ("softplus", "sigmoid")
 
 
 class Vectorised(Op):
-    """A function of `elementary` in a loop of its own, since LLVM does not vectorise it in a fused loop."""
+    """One or two functions of `elementary` in a loop of their own. LLVM does not vectorise a fused loop."""
 
-    __props__ = ("function",)
+    __props__ = ("functions",)
 
-    def __init__(self, function: str) -> None:
-        self.function = function
+    def __init__(self, *functions: str) -> None:
+        self.functions = functions
 
     def make_node(self, array: Any) -> Any:
-        return Apply(self, [array], [array.type()])
+        return Apply(self, [array], [array.type() for _ in self.functions])
 
     def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
         raise NotImplementedError("only numba runs this")
@@ -50,25 +51,39 @@ class Vectorised(Op):
 
 @register_funcify_default_op_cache_key(Vectorised)
 def _funcify_vectorised(op: Vectorised, **_: Any) -> Any:
-    function = getattr(elementary, op.function)
+    first, second = (getattr(elementary, op.functions[end]) for end in (0, -1))
 
-    @numba_njit(fastmath=False)
-    def loop(array: np.ndarray) -> np.ndarray:
+    def one(array: np.ndarray) -> np.ndarray:
         result = np.empty(array.shape)
         source, target = array.ravel(), result.ravel()
         for at in range(source.size):
-            target[at] = function(source[at])
+            target[at] = first(source[at])
         return result
 
-    return loop, _VERSION
+    def two(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        results = np.empty(array.shape), np.empty(array.shape)
+        source, left, right = array.ravel(), results[0].ravel(), results[1].ravel()
+        for at in range(source.size):
+            left[at], right[at] = first(source[at]), second(source[at])
+        return results
+
+    return numba_njit(fastmath=False)(one if len(op.functions) == 1 else two), _VERSION
 
 
 @node_rewriter([Elemwise])
 def _use_vectorised(graph: Any, node: Any) -> Any:
-    function, array = _FUNCTIONS.get(type(node.op.scalar_op)), node.inputs[0]
-    if function is not None and not all(array.type.broadcastable) and array.dtype == "float64":
-        return [Vectorised(function)(array)]
-    return None
+    function, array = _function_of(node), node.inputs[0]
+    if function is None or all(array.type.broadcastable) or array.dtype != "float64":
+        return None
+    # A softplus and its slope share their exp.
+    readers = {_function_of(each): each.outputs[0] for each, _ in graph.clients[array] if each.outputs}
+    if function in _PAIR and all(name in readers for name in _PAIR):
+        return dict(zip((readers[name] for name in _PAIR), Vectorised(*_PAIR)(array), strict=True))
+    return [Vectorised(function)(array)]
+
+
+def _function_of(node: Any) -> str | None:
+    return _FUNCTIONS.get(type(node.op.scalar_op)) if isinstance(node.op, Elemwise) else None
 
 
 class MatrixVector(Op):
