@@ -37,6 +37,15 @@ def pymc_advi_draw(approximation: Any) -> tuple[Any, Any]:
     return group.symbolic_random[0], group.symbolic_initial[0]
 
 
+def nutpie_follow_normal(settings: Any, longest_step: float) -> None:
+    """Has each step follow a normal's orbit exactly, so that only the departure from it makes an error.
+
+    0.16.8, the last version for Python 3.11, has just the leapfrog.
+    """
+    if hasattr(settings, "update"):
+        settings.update({"exact_normal_trajectory": True, "max_step_size": longest_step})
+
+
 def is_pyro_deterministic(site: Mapping[str, Any]) -> bool:
     """Whether `pyro.deterministic` made this sample site."""
     return bool(site["infer"].get("_deterministic"))

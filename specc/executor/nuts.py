@@ -37,6 +37,7 @@ def run(model: Model, settings: Settings, progress: Progress) -> Sampled:
         tune=usual["tune"] if settings.tune is None else settings.tune,
         target_accept=settings.target_accept or TARGET_ACCEPT,
         max_depth=usual["max_depth"],
+        near_normal=settings.optimize,
     )
     with one_blas_thread():
         prepared, modes = find_modes(prepared, rng)

@@ -62,7 +62,8 @@ class Repairs:
         is_slow = ess < total / 20 or (found.min_e_bfmi or 1) < LEAST_E_BFMI
         is_cut_short = plan.max_depth < _FULL_DEPTH and steps > 2**plan.max_depth / 2
 
-        repair = Repair(best.prepared, replace(plan, max_depth=_FULL_DEPTH, low_rank=self._low_rank))
+        cautious = replace(plan, max_depth=_FULL_DEPTH, low_rank=self._low_rank, near_normal=False)
+        repair = Repair(best.prepared, cautious)
         has_smaller_steps = diverges and self._shorten_steps(repair)
         is_first = len(self._r_hats) == 1 and bool(best.prepared.untuned.model.blocks)
         if is_slow or is_cut_short or (diverges and (is_first or not has_smaller_steps)):

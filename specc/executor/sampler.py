@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from specc.backends.base import LEVEL, Kernel
-from specc.private import nutpie_extension
+from specc.private import nutpie_extension, nutpie_follow_normal
 
 # From nutpie's names to ArviZ's.
 _STATS = {
@@ -23,6 +23,9 @@ _STATS = {
     "step_size": "step_size",
     "mean_tree_accept": "acceptance_rate",
 }
+# On a normal such steps are never rejected, so tuning would lengthen them to half an orbit, pi, where each
+# draw mirrors the last and the tails go unexplored.
+_LONGEST_NORMAL_STEP = 1.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +38,7 @@ class Plan:
     target_accept: float
     max_depth: int = 10
     low_rank: bool = False
+    near_normal: bool = False  # whether the posterior should be close to a normal without correlations
     thin: int = 1  # steps of the chain for each draw that is kept
 
     @property
@@ -62,6 +66,8 @@ def run_nuts(
         plan.tune,
     )
     settings.target_accept, settings.maxdepth = plan.target_accept, plan.max_depth
+    if plan.near_normal:
+        nutpie_follow_normal(settings, _LONGEST_NORMAL_STEP)
     if not plan.low_rank and (np.abs(kernel(start(seed))[1]) <= LEVEL).any():
         # Slopes say nothing of the width of a plateau.
         settings.use_grad_based_mass_matrix = False
