@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import builtins
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -24,6 +25,43 @@ def nutpie_extension() -> Any:
     if "nutpie._lib" not in sys.modules:
         sys.modules["nutpie._lib"] = _extension("nutpie._lib")
     return sys.modules["nutpie._lib"]
+
+
+@contextmanager
+def scipy_blas_alone() -> Iterator[None]:
+    """Lets compiled code find SciPy's BLAS and LAPACK without `scipy.linalg`, a third of a small fit."""
+    names = [f"scipy.linalg.cython_{each}" for each in ("blas", "lapack")]
+    lent = [name for name in names if name not in sys.modules]
+    sys.modules.update({name: _unlisted_extension(name) for name in lent})
+    try:
+        yield
+    finally:
+        for name in lent:
+            sys.modules.pop(name, None)
+
+
+def scipy_special(name: str) -> Any:
+    """A ufunc of `scipy.special`, without that package, which is as slow to import."""
+    return getattr(_unlisted_extension("scipy.special._special_ufuncs"), name)
+
+
+def pytensor_numba() -> tuple[Any, Any]:
+    """PyTensor's `numba.njit`, and the decorator that gives an operation its cached numba code."""
+    from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+
+    return numba_njit, register_funcify_default_op_cache_key
+
+
+def pytensor_python_function(function: Any) -> Any:
+    """What numba would compile of a `pytensor.function`."""
+    return function.vm.jit_fn.py_func
+
+
+def pymc_before_gradient(logp: Any) -> Any:
+    """The rewrites that PyMC makes before it differentiates."""
+    from pymc.pytensorf import rewrite_pregrad
+
+    return rewrite_pregrad(logp)
 
 
 def pymc_advi_parameters(approximation: Any) -> dict[str, Any]:
@@ -154,21 +192,23 @@ def numba_runtime() -> dict[str, int]:
     lent = {name: each for name, each in vars(builtins).items() if isinstance(each, type) or name == "None"}
     addresses = {name: id(each) for name, each in lent.items()}
     for name in ("_helperlib", "_dynfunc", "core.runtime._nrt_python"):
-        addresses |= {f"{name}.{helper}": at for helper, at in _numba_extension(name).c_helpers.items()}
+        addresses |= {
+            f"{name}.{helper}": at for helper, at in _unlisted_extension(f"numba.{name}").c_helpers.items()
+        }
     return addresses
 
 
 @cache
 def numba_blank_environment() -> Any:
-    return _numba_extension("_dynfunc").Environment({})
+    return _unlisted_extension("numba._dynfunc").Environment({})
 
 
 @cache
-def _numba_extension(name: str) -> Any:
-    if (module := sys.modules.get(f"numba.{name}")) is None:
-        module = _extension(f"numba.{name}")
-        # numba, if it is imported later, has to attach the module to its package.
-        sys.modules.pop(f"numba.{name}", None)
+def _unlisted_extension(name: str) -> Any:
+    if (module := sys.modules.get(name)) is None:
+        module = _extension(name)
+        # Its package, if it is imported later, has to find it missing and attach it.
+        sys.modules.pop(name, None)
     return module
 
 

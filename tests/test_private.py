@@ -39,6 +39,50 @@ def test_numba_lends_its_runtime_and_gives_up_its_code():
     assert private.numba_blank_environment().consts == []
 
 
+def test_numba_counts_references_in_the_named_functions():
+    import llvmlite.binding as llvm
+
+    text, names = private.numba_counting()
+    module = llvm.parse_assembly(text)
+    assert "atomicrmw" in text and not any(module.get_function(name).is_declaration for name in names)
+
+
+def test_parts_of_scipy_load_alone_and_the_whole_still_imports():
+    script = """
+import math, sys
+from specc import private
+with private.scipy_blas_alone():
+    assert "dgemv" in sys.modules["scipy.linalg.cython_blas"].__pyx_capi__
+found = {name: private.scipy_special(name)(0.3) for name in ("gammaln", "erf", "ndtr", "log_ndtr")}
+assert not {"scipy.linalg", "scipy.special"} & set(sys.modules)
+import scipy.linalg.cython_blas, scipy.linalg.cython_lapack, scipy.special
+assert scipy.linalg.cython_blas.__pyx_capi__ and scipy.linalg.cython_lapack.__pyx_capi__
+assert found == {name: getattr(scipy.special, name)(0.3) for name in found}
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_pytensor_gives_up_the_function_that_numba_compiles():
+    import numba
+    import pytensor
+    import pytensor.tensor as pt
+
+    x = pt.dvector()
+    logp = private.pymc_before_gradient(pt.log(1 + pt.exp(x)))
+    function = private.pytensor_python_function(pytensor.function([x], [logp], mode="NUMBA"))
+    njit, _ = private.pytensor_numba()
+    inner = njit(function)
+    assert numba.njit(lambda x: inner(x))(np.array([1000.0]))[0] == 1000
+
+
+@pytest.mark.skipif(version("nutpie") == "0.16.8", reason="it has just the leapfrog")
+def test_nutpie_takes_the_settings_for_following_a_normal():
+    settings = private.nutpie_extension().PyNutsSettings.Diag(1)
+    private.nutpie_follow_normal(settings, 1.25)
+    text = str(settings.as_dict())
+    assert "'ExactNormal'" in text and "'max_step_size': 1.25" in text
+
+
 def test_the_version_of_nutpie_is_one_that_has_been_checked():
     assert version("nutpie").startswith("0.16.")
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
+from specc import private
 from specc.catalog.domains import NON_NEGATIVE, POSITIVE, PROPORTION, REAL, Domain
 
 
@@ -32,14 +32,7 @@ class Function:
 
 
 def _special(name: str) -> Callable[..., np.ndarray]:
-    """A function of `scipy.special`, which is slow to import."""
-
-    def call(*args: np.ndarray, **options: int) -> np.ndarray:
-        import scipy.special
-
-        return getattr(scipy.special, name)(*args, **options)
-
-    return call
+    return lambda x: private.scipy_special(name)(x)
 
 
 def _log1mexp(x: np.ndarray) -> np.ndarray:
@@ -58,13 +51,6 @@ def _logsumexp(x: np.ndarray, axis: int) -> np.ndarray:
 def _softmax(x: np.ndarray, axis: int) -> np.ndarray:
     shares = np.exp(x - x.max(axis=axis, keepdims=True))
     return shares / shares.sum(axis=axis, keepdims=True)
-
-
-def _lgamma(x: np.ndarray) -> np.ndarray:
-    """Most models need it only for a few constants, which are not worth SciPy's import."""
-    if np.size(x) <= 4096 and np.all((x > 0) & (x < 1e300)):
-        return np.vectorize(math.lgamma, otypes=[float])(x)
-    return _special("gammaln")(x)
 
 
 def _operator(sign: str, numpy: Callable[..., np.ndarray], binding: int) -> Function:
@@ -152,7 +138,7 @@ _ENTRIES = (
     Function(
         "lgamma",
         "logarithm of the gamma function",
-        _lgamma,
+        _special("gammaln"),
         "pt.gammaln({0})",
         "torch.lgamma({0})",
         domain=POSITIVE,

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 
+import nlopt
 import numpy as np
 
 # A log density with its gradient, such as a kernel.
@@ -24,26 +26,50 @@ def ascend(
     steps: int = 1000,
     slope: float = 1e-6,
 ) -> np.ndarray:
-    """The highest point that L-BFGS finds. It stops at a `slope`, in units of `scales`."""
-    from scipy.optimize import minimize
+    """The highest point that L-BFGS finds in about so many `steps`, or at a `slope` in units of `scales`."""
+    point, gradients = start, 2 * steps
+    while gradients > 0 and math.isfinite(height(kernel, point)):
+        last, (point, spent) = point, _climb(kernel, point, scales, gradients, slope)
+        gradients -= spent
+        if point is last:
+            break
+    return point
 
-    base = height(kernel, start)
-    best_gain, best = 0.0, start
 
-    def objective(step: np.ndarray) -> tuple[float, np.ndarray]:
+def _climb(
+    kernel: Density, start: np.ndarray, scales: np.ndarray | float, gradients: int, slope: float
+) -> tuple[np.ndarray, int]:
+    """One search, and the gradients that it spent. It ends early once the slope has fallen by 1e8.
+
+    The search is NLopt's, because SciPy's takes longer to import than most fits take to run.
+    """
+    base, gradient = kernel(start)
+    steepest = np.abs(gradient * scales).max()
+    if steepest <= slope:
+        return start, 0
+    best_gain, best, unit = 0.0, start, max(steepest, 1)
+    search = nlopt.opt(nlopt.LD_LBFGS, len(start))
+
+    def objective(step: np.ndarray, uphill: np.ndarray) -> float:
         nonlocal best_gain, best
         point = start + scales * step
         value, gradient = kernel(point)
-        gain, downhill = value - base, -gradient * scales
-        if not math.isfinite(gain + downhill @ downhill):
-            # The line search gives up at an infinity, but backs away from a finite rise.
-            return abs(best_gain) + 1.0, np.zeros_like(step)
+        gain, uphill[:] = (value - base) / unit, gradient * scales / unit
+        if not math.isfinite(gain + uphill @ uphill):
+            # The line search gives up at an infinity, but backs away from a finite fall.
+            uphill[:] = 0
+            return -best_gain - 1.0
         if gain > best_gain:
             best_gain, best = gain, point
-        return -gain, downhill
+            if np.abs(uphill).max() * unit <= slope:
+                search.force_stop()
+        return gain
 
-    if math.isfinite(base):
-        with np.errstate(all="ignore"):
-            options = {"maxiter": steps, "maxfun": 3 * steps, "gtol": slope, "ftol": 1e-13}
-            minimize(objective, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
-    return best
+    search.set_max_objective(objective)
+    search.set_maxeval(gradients)
+    search.set_ftol_rel(1e-13)
+    search.set_vector_storage(10)
+    # However the search ends, its best point stands.
+    with np.errstate(all="ignore"), suppress(nlopt.ForcedStop, nlopt.RoundoffLimited, nlopt.runtime_error):
+        search.optimize(np.zeros_like(start))
+    return best, search.get_numevals()

@@ -114,16 +114,16 @@ def one_blas_thread() -> Iterator[None]:
 def _start_up(kernel: Kernel) -> None:
     """Loads what fitting needs, so that the time that a run records for sampling holds no import."""
     import arro3.core  # noqa: F401
-    import scipy.optimize  # noqa: F401
 
-    _thread_pools()
     private.nutpie_extension()
-    kernel(np.full(kernel.size, 0.1))  # its first call loads the libraries that it uses
+    _thread_pools()
+    with private.scipy_blas_alone():
+        kernel(np.full(kernel.size, 0.1))  # its first call loads the libraries that it uses
 
 
 @cache
 def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401 (its BLAS, which numba calls, must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    with private.scipy_blas_alone():  # numba calls it, and it must be loaded to be found
+        return ThreadpoolController()

@@ -11,15 +11,14 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.model.transform.conditioning import remove_value_transforms
-from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile import SharedVariable, get_mode
 from pytensor.graph import ancestors, graph_replace, rewrite_graph
-from pytensor.link.numba.dispatch.basic import numba_njit
 
+from specc import private
 from specc.backends.program import Program
-from specc.backends.pymc.ops import with_fast_ops
+from specc.backends.pymc.ops import numba_njit, with_fast_ops
 
-_FLOAT64 = {"cast_policy": "numpy+floatX"}
+_FLOAT64 = {"cast_policy": "numpy+floatX", "floatX": "float64"}
 
 
 def evaluate(instance: pm.Model, sites: Mapping[str, np.ndarray]) -> float:
@@ -42,7 +41,7 @@ def evaluate(instance: pm.Model, sites: Mapping[str, np.ndarray]) -> float:
 
 def _stable(logp: Any) -> Any:
     """PyMC 5's own order of rewrites hides log(1 - sigmoid(x)) before it is made stable."""
-    return rewrite_pregrad(rewrite_graph(logp, include=("stabilize",)))
+    return private.pymc_before_gradient(rewrite_graph(logp, include=("stabilize",)))
 
 
 def density_function(instance: pm.Model, program: Program, reuse_operations: bool = True) -> Any:
@@ -69,7 +68,7 @@ def density_function(instance: pm.Model, program: Program, reuse_operations: boo
             [*values, *inputs], [logp, *gradients], mode=mode, on_unused_input="ignore"
         )
     # Without the wrapper for calls from Python, which is slow to compile.
-    return numba_njit(function.vm.jit_fn.py_func)
+    return numba_njit(private.pytensor_python_function(function))
 
 
 def _lift_shared(logp: Any, instance: pm.Model, program: Program) -> tuple[Any, list[Any]]:

@@ -13,7 +13,8 @@ from typing import Any, Self
 import numpy as np
 
 from specc.backends import cache
-from specc.backends.base import LEVEL, Kernel, Module
+from specc.backends.base import LEVEL, Kernel
+from specc.backends.module import Module
 from specc.backends.pymc.machine import MachineCode, processor
 from specc.backends.templating import fill, render
 from specc.evaluate.space import FlatSpace

@@ -10,12 +10,14 @@ import numpy as np
 from pytensor import scalar
 from pytensor.graph import Apply, Op
 from pytensor.graph.rewriting.basic import WalkingGraphRewriter, node_rewriter
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorType
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Dot
 
+from specc import private
 from specc.backends.pymc import elementary
+
+numba_njit, _implements = private.pytensor_numba()
 
 # PyTensor caches each operation's machine code, and must see an edit to either file.
 _VERSION = zlib.crc32(Path(__file__).read_bytes() + Path(elementary.__file__).read_bytes())
@@ -49,7 +51,7 @@ class Vectorised(Op):
         return False
 
 
-@register_funcify_default_op_cache_key(Vectorised)
+@_implements(Vectorised)
 def _funcify_vectorised(op: Vectorised, **_: Any) -> Any:
     first, second = (getattr(elementary, op.functions[end]) for end in (0, -1))
 
@@ -114,7 +116,7 @@ def _vector_matrix(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return np.dot(np.ascontiguousarray(vector), matrix)
 
 
-@register_funcify_default_op_cache_key(MatrixVector)
+@_implements(MatrixVector)
 def _funcify_product(op: MatrixVector, **_: Any) -> Any:
     return _vector_matrix if op.transposed else _matrix_vector, _VERSION
 
