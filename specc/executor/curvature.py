@@ -7,16 +7,13 @@ density's own condition number is ever formed.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from specc.backends.base import Kernel
 from specc.backends.variational import Gaussian
 from specc.executor.ascent import Density, ascend
-from specc.ir.nodes import Data
 
 LARGEST_DENSE = 3_000  # parameters; a round takes the cube of that in time
 
@@ -59,7 +56,7 @@ def find_peak(kernel: Kernel, start: np.ndarray, free: np.ndarray | None = None,
                 unsettled |= ~(np.abs(slope) < 1e-3)
                 point = _newton(kernel, point, root @ slope)
                 if np.abs(slope).max() > 0.5:
-                    point = point + root @ ascend(_Whitened(kernel, point, root), np.zeros(len(slope)))
+                    point = _ascend_whitened(kernel, point, root)
             shares = _unit_rows(root)
             loose = (shares[:, unsettled] ** 2).sum(axis=1) > min(0.5, 0.5 * unsettled.mean())
             never_settled &= loose
@@ -149,16 +146,11 @@ def _is_singular(shares: np.ndarray) -> bool:
     return np.linalg.svd(shares, compute_uv=False)[-1] < _SINGULAR
 
 
-class _Whitened(Kernel):
-    """The density at `centre + root @ z`, as a function of z."""
+def _ascend_whitened(kernel: Kernel, centre: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """The highest point found among `centre + root @ z`."""
 
-    def __init__(self, kernel: Kernel, centre: np.ndarray, root: np.ndarray) -> None:
-        self.size = root.shape[1]
-        self._kernel, self._centre, self._root = kernel, centre, root
+    def density(z: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = kernel(centre + root @ z)
+        return value, gradient @ root
 
-    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = self._kernel(self._centre + self._root @ point)
-        return value, gradient @ self._root
-
-    def with_values(self, values: Mapping[Data, np.ndarray]) -> Self:
-        return type(self)(self._kernel.with_values(values), self._centre, self._root)
+    return centre + root @ ascend(density, np.zeros(root.shape[1]))

@@ -24,7 +24,6 @@ def draw_and_check(
     prepared: Prepared, gaussian: Gaussian, settings: Settings, rng: np.random.Generator, advice: str
 ) -> Sampled:
     """Independent draws, laid out as chains. `advice` ends each failure."""
-    settings = replace(settings, draws=settings.draws or DRAWS)
     shape = (settings.chains, settings.draws or DRAWS)
     count, size = math.prod(shape), prepared.space.size
     # The tail's shape cannot be told from a few draws, however few the user wants.
@@ -33,7 +32,7 @@ def draw_and_check(
     return Sampled(
         prepared=prepared,
         points=points[:count].reshape(*shape, size),
-        settings=settings,
+        settings=replace(settings, draws=shape[1]),
         diagnostics=_verdict(gaussian, points, log_p - log_q, advice),
         sample_stats={"lp": log_p[:count].reshape(shape)},
     )

@@ -1,4 +1,4 @@
-"""What `centre` and `decorrelate` share: blocks that are standardised given the blocks before them."""
+"""What `noncentre`, `centre` and `decorrelate` share: blocks, each standardised given those before it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,11 @@ from specc.ir.dims import Dim, Dims, shape_of
 from specc.ir.model import Block, Model, Prior
 from specc.ir.nodes import Expr, Named, Weights
 from specc.ir.traverse import params_in
-from specc.passes.noncentre import shaping
+from specc.passes.ranges import is_bounded
+from specc.passes.substitute import ancestors
+
+# The most elements of series, areas and Gaussian processes for which dense matrices save more than they cost.
+MOST_SMOOTH = 1_200
 
 
 @dataclass
@@ -52,6 +56,12 @@ class WeightSet:
         return Named((self.add("noise", (), 1.0) / noise) ** 2, f"{self.prefix}_gain")
 
 
+def shaping(model: Model, *others: Expr) -> set[str]:
+    """The priors on which the blocks' scales, or `others`, depend: directly or through other priors."""
+    nodes = [node for block in model.blocks for node in (block.scale, block.correlation) if node is not None]
+    return ancestors(model, *nodes, *others)
+
+
 def tuned_blocks(model: Model) -> list[Block]:
     return [block for block in model.blocks if block.weights]
 
@@ -70,6 +80,5 @@ def noise_of(model: Model) -> Expr | None:
 
 
 def is_unbounded(prior: Prior) -> bool:
-    support = catalog.support(prior.dist)
-    is_free = support.lower is None and support.upper is None and support.joint is None
+    is_free = not is_bounded(prior.dist) and catalog.support(prior.dist).joint is None
     return is_free and prior.name not in params_in(*prior.dist.expressions())

@@ -12,10 +12,8 @@ from specc.ir import build
 from specc.ir.dims import Dim, size_of
 from specc.ir.model import Block, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param
-from specc.passes.blocks import WeightSet, noise_of, tuned_blocks
-from specc.passes.constrain import FLAT
-from specc.passes.noncentre import MOST_SMOOTH
-from specc.passes.substitute import Substitution, jacobian_factor, prior_factor, substitute
+from specc.passes.blocks import MOST_SMOOTH, WeightSet, noise_of, tuned_blocks
+from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor, substitute
 
 # The most elements, in all, of effects that get dense matrices of their own.
 _MOST_NARROW = 250

@@ -13,12 +13,11 @@ from specc.catalog.formulas import exp, log, log1p, softplus
 from specc.evaluate.space import bounded
 from specc.ir import build
 from specc.ir.dims import Dim, Dims, without
-from specc.ir.model import Dist, Model, Prior
+from specc.ir.model import Model, Prior
 from specc.ir.nodes import Cholesky, Expr, Named, Number, Param, apply, is_exactly
 from specc.ir.traverse import Rewriter, walk
-from specc.passes.substitute import Substitution, jacobian_factor, prior_factor, substitute
+from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor, substitute
 
-FLAT = Dist("Flat")
 _WORDS = {
     None: "a value within the bounds",
     "zero_sum": "values that sum to zero",

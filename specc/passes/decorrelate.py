@@ -14,10 +14,8 @@ from specc.ir.dims import Dim, shape_of, size_of
 from specc.ir.model import Block, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param
 from specc.ir.traverse import params_in
-from specc.passes.blocks import WeightSet, is_unbounded, noise_of, tuned_blocks
-from specc.passes.constrain import FLAT
-from specc.passes.noncentre import shaping
-from specc.passes.substitute import Substitution, jacobian_factor, prior_factor, substitute
+from specc.passes.blocks import WeightSet, is_unbounded, noise_of, shaping, tuned_blocks
+from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor, substitute
 
 _MOST_ELEMENTS = 500
 

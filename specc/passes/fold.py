@@ -1,34 +1,14 @@
-"""Computes what depends on data alone, and makes inputs of the spec's numbers."""
+"""Computes what depends on data alone."""
 
 from __future__ import annotations
-
-from dataclasses import replace
 
 import numpy as np
 
 from specc.evaluate.expressions import Evaluator
 from specc.ir.build import data, positions
-from specc.ir.model import Dist, Model
+from specc.ir.model import Model
 from specc.ir.nodes import Apply, Data, Dot, Expr, Named, Number, Take
 from specc.ir.traverse import Rewriter, walk
-
-
-def name_literals(model: Model) -> Model:
-    """`sigma ~ HalfNormal(2)` takes its 2 from the input `sigma_sigma`, so an edit to it compiles nothing.
-
-    An exponent stays in the code: `x ** 2` is much faster than a general power.
-    """
-
-    def named(dist: Dist, owner: str) -> Dist:
-        args = {
-            name: data(f"{owner}_{name}", arg.dims, Evaluator()(arg)[0]) if _is_literal(arg) else arg
-            for name, arg in dist.args.items()
-        }
-        return replace(dist, args=args, parts=tuple(named(part, owner) for part in dist.parts))
-
-    priors = tuple(replace(prior, dist=named(prior.dist, prior.name)) for prior in model.priors)
-    likelihoods = tuple(replace(each, dist=named(each.dist, each.name)) for each in model.likelihoods)
-    return replace(model, priors=priors, likelihoods=likelihoods).map(Rewriter(_fix_exponent))
 
 
 def fold(model: Model) -> Model:
@@ -41,7 +21,7 @@ def fold(model: Model) -> Model:
     nodes = list(walk(model.expressions(), lambda node: not node.is_data))
     indices = {at for node in nodes if isinstance(node, Take) for at in node.positions}
     for node in nodes:
-        if node.is_data and not isinstance(node, Data) and not _is_fixed_number(node):
+        if node.is_data and not isinstance(node, Data) and not is_fixed_number(node):
             make = positions if node in indices else data
             swaps[node] = make(_name_for(node), node.dims, evaluate(node)[0])
     return model.map(Rewriter(_rows_last, swaps))
@@ -57,23 +37,12 @@ def _rows_last(node: Expr) -> Expr:
     return node
 
 
-def _is_literal(node: Expr) -> bool:
-    if not node.is_data or isinstance(node, Data) or _is_fixed_number(node):
-        return False
-    return not node.dims or not any(isinstance(each, Data) for each in walk([node]))
-
-
-def _is_fixed_number(node: Expr) -> bool:
+def is_fixed_number(node: Expr) -> bool:
+    """Whether it is made of the formulas' own numbers, which no edit to the spec can change."""
     return all(
         not each.written if isinstance(each, Number) else isinstance(each, Apply | Named)
         for each in walk([node])
     )
-
-
-def _fix_exponent(node: Expr) -> Expr:
-    if isinstance(node, Apply) and node.function == "**" and isinstance(power := node.operands[1], Number):
-        return node.with_children((node.operands[0], Number(power.value)))
-    return node
 
 
 def _name_for(node: Expr) -> str:

@@ -13,7 +13,7 @@ from specc.ir import build
 from specc.ir.dims import Dim, Dims
 from specc.ir.model import Likelihood
 from specc.ir.nodes import Expr, Named
-from specc.passes.hoist import Design
+from specc.passes.design import Design
 from specc.passes.linear import ONE, linear_form
 from specc.passes.merge import Collapsed, Groups
 

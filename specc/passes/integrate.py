@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from specc import catalog
 from specc.evaluate.density import density_terms
 from specc.evaluate.expressions import Evaluator, constant
 from specc.evaluate.space import FlatSpace
@@ -23,6 +22,7 @@ from specc.passes.defer import defer
 from specc.passes.hoist import hoist
 from specc.passes.linear import ONE, is_linear, linear_form
 from specc.passes.pipeline import rewrite
+from specc.passes.ranges import is_bounded
 
 MOST_PARAMETERS = 5_000
 _CHUNK = 4_000_000  # elements of the design that join the QR decomposition at a time
@@ -40,8 +40,7 @@ def integrate(model: Model) -> float:
     Here [A, b] = Q [[R, z], [0, r]]. Nothing is squared before that, so badly scaled columns lose no digits.
     """
     for prior in model.priors:
-        support = catalog.support(prior.dist)
-        if support.lower is not None or support.upper is not None:
+        if is_bounded(prior.dist):
             raise NoClosedForm(f"`{prior.name}` is not Normal")
     space = FlatSpace(rewrite(model, (defer, hoist, constrain, collapse)))
     offset, residuals = _as_squares(space.model)

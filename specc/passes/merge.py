@@ -119,7 +119,7 @@ def merge_rows(name: str, density: Expr, rows: Dim, weights: Expr | None, predic
         for part in parts:
             if rows not in part.dims:
                 terms.append(
-                    weighted_sum(f"{name}_total", coefficients[part].sum(axis=0), without(dims, rows), part)
+                    _weighted_sum(f"{name}_total", coefficients[part].sum(axis=0), without(dims, rows), part)
                 )
         # Terms that read only the outcome, such as lgamma(y + alpha), have far fewer distinct rows.
         varying = [part for part in parts if rows in part.dims]
@@ -136,7 +136,7 @@ def merge_rows(name: str, density: Expr, rows: Dim, weights: Expr | None, predic
                 for part in family:
                     hint = f"{name}_{'total' if part in predictors else 'weight'}"
                     terms.append(
-                        weighted_sum(hint, groups.sum(coefficients[part]), over, groups.select(part))
+                        _weighted_sum(hint, groups.sum(coefficients[part]), over, groups.select(part))
                     )
         count += max(sizes)
     return Collapsed(build.add_all([*terms, build.data(f"{name}_constant", (), offset)]), max(count, 1))
@@ -192,7 +192,7 @@ def _coefficient(value: Expr, part: Expr | None, dims: Dims, members: np.ndarray
     return values.sum(axis=lacking, keepdims=True)
 
 
-def weighted_sum(name: str, weights: np.ndarray, dims: Dims, part: Expr) -> Expr:
+def _weighted_sum(name: str, weights: np.ndarray, dims: Dims, part: Expr) -> Expr:
     """The sum of `weights * part`. The weights' axes are `dims`, with length 1 for any that `part` lacks."""
     own = tuple(dim for dim in dims if dim in part.dims)
     coefficient = build.data(name, own, np.reshape(weights, shape_of(own)))

@@ -10,9 +10,10 @@ from specc.passes.collapse import collapse
 from specc.passes.constrain import constrain
 from specc.passes.decorrelate import decorrelate
 from specc.passes.defer import defer
-from specc.passes.fold import fold, name_literals
+from specc.passes.fold import fold
 from specc.passes.guard import guard
 from specc.passes.hoist import hoist
+from specc.passes.name_literals import name_literals
 from specc.passes.noncentre import noncentre
 
 Pass = Callable[[Model], Model]

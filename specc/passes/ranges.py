@@ -8,7 +8,7 @@ import numpy as np
 
 from specc import catalog
 from specc.evaluate.expressions import constant
-from specc.ir.model import Model
+from specc.ir.model import Dist, Model
 from specc.ir.nodes import Along, Apply, Concat, Dot, Expr, Named, Number, Param, Reduce, Slice, Spread, Take
 from specc.ir.traverse import walk
 
@@ -67,6 +67,11 @@ class Ranges:
             if isinstance(node, Dot) or function in ("/", "**", "sum", "cumsum"):
                 return 0, math.inf
         return _ANY
+
+
+def is_bounded(dist: Dist) -> bool:
+    support = catalog.support(dist)
+    return support.lower is not None or support.upper is not None
 
 
 def _product(left: Range, right: Range) -> Range:

@@ -8,9 +8,11 @@ from graphlib import TopologicalSorter
 
 from specc import catalog
 from specc.ir.build import spread
-from specc.ir.model import Block, Factor, Model, Prior
+from specc.ir.model import Block, Dist, Factor, Model, Prior
 from specc.ir.nodes import Expr, Named, Param
 from specc.ir.traverse import Rewriter, params_in
+
+FLAT = Dist("Flat")
 
 
 @dataclass(frozen=True)

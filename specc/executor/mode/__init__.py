@@ -23,13 +23,15 @@ from specc.ir.model import Model, Prior
 from specc.ir.nodes import Param
 from specc.ir.traverse import params_in
 from specc.passes.collapse import collapse
-from specc.passes.constrain import FLAT, constrain, prior_factor
+from specc.passes.constrain import constrain
 from specc.passes.defer import defer
-from specc.passes.fold import fold, name_literals
+from specc.passes.fold import fold
 from specc.passes.guard import guard
 from specc.passes.hoist import hoist
+from specc.passes.name_literals import name_literals
 from specc.passes.pipeline import rewrite
-from specc.passes.substitute import Substitution, substitute
+from specc.passes.ranges import is_bounded
+from specc.passes.substitute import FLAT, Substitution, prior_factor, substitute
 
 _USE_NUTS = "use `--method nuts`, which needs no mode"
 
@@ -80,7 +82,7 @@ def _prepare(model: Model, settings: Settings, progress: Progress, with_priors: 
     progress.stage("compiling")
     checked = rewrite(model, (defer, guard, name_literals, *([hoist] if settings.optimize else [])))
     free = constrain(checked)
-    free = substitute(free, [_unbound(free, prior) for prior in free.priors if _is_bounded(prior)])
+    free = substitute(free, [_unbound(free, prior) for prior in free.priors if is_bounded(prior.dist)])
     if with_priors:
         free = replace(free, factors=tuple(factor for factor in free.factors if not factor.is_jacobian))
     else:
@@ -93,11 +95,6 @@ def _prepare(model: Model, settings: Settings, progress: Progress, with_priors: 
     kernel = backend.kernel(space.model, settings.device)
     seconds = time.perf_counter() - started
     return Prepared(model, backend, space, Shape.untuned(first_point(model, space, kernel)), kernel, seconds)
-
-
-def _is_bounded(prior: Prior) -> bool:
-    support = catalog.support(prior.dist)
-    return support.lower is not None or support.upper is not None
 
 
 def _unbound(model: Model, prior: Prior) -> Substitution:

@@ -1,0 +1,237 @@
+"""How each family of priors is written in standard variables, for `noncentre`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from specc import catalog
+from specc.catalog.formulas import exp, log, sqrt
+from specc.evaluate.expressions import constant
+from specc.ir import build
+from specc.ir.dims import Dim, Dims, size_of, without
+from specc.ir.model import Block, Dist, Factor, Prior
+from specc.ir.nodes import Expr, Named, Number, Param, Weights
+from specc.passes.blocks import MOST_SMOOTH
+from specc.passes.constrain import zero_sum
+from specc.passes.ranges import is_bounded
+from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor
+
+# Limits on sizes, above which dense matrices cost more than they save.
+_MOST_FIELD = 150
+_MOST_TERMS = 6
+
+_ZERO, _ONE = Number(0.0), Number(1.0)
+_STANDARD_NORMAL = Dist("Normal", {"mu": _ZERO, "sigma": _ONE})
+
+
+def standardise(prior: Prior, multiplier: Expr | None, taken: set[str]) -> Substitution | None:
+    """The prior in standard variables, each a block, or None where its family or its size rules that out.
+
+    `multiplier` is a scale that the spec applies by hand. The new names avoid `taken`, and are added to it.
+    """
+    is_location_scale = catalog.entry_of(prior.dist).location_scale
+    write = _location_scale if is_location_scale else _STANDARDISERS.get(prior.dist.family)
+    parts = _Parts(taken, prior, multiplier or _ONE)
+    if write is None or (value := write(parts)) is None:
+        return None
+    return Substitution({prior.name: value}, tuple(parts.priors), tuple(parts.factors), tuple(parts.blocks))
+
+
+@dataclass
+class _Parts:
+    """Collects the standard priors and blocks that take one prior's place."""
+
+    taken: set[str]  # names, shared by all priors: `a[x]` and `a_x` both ask for `a_x_standard`
+    prior: Prior
+    multiplier: Expr
+    priors: list[Prior] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    factors: list[Factor] = field(default_factory=list)
+
+    def param(self, name: str, dims: Dims) -> Param:
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return Param(name, dims)
+
+    def standard(
+        self,
+        dims: Dims,
+        scale: Expr,
+        dist: Dist = _STANDARD_NORMAL,
+        *,
+        term: str = "",
+        shift: Expr | None = None,
+        correlation: Expr | None = None,
+        is_smooth: bool = False,
+    ) -> Expr:
+        """A new standard variable over `dims`, whose effect on the likelihood is in proportion to `scale`."""
+        name = "_".join(filter(None, [self.prior.name, term]))
+        flat = dims[0] if len(dims) == 1 else Dim.counted(f"{name}_element", size_of(dims))
+        param = self.param(f"{name}_standard", (flat,))
+
+        def laid_flat(node: Expr) -> Expr:
+            return build.flatten(node, dims, flat) if node.dims else node
+
+        if set(self.multiplier.dims) <= set(dims) and correlation is None:
+            scale = scale * self.multiplier
+        scale, shift = laid_flat(scale), shift and laid_flat(shift)
+        value = Named((shift or _ZERO) + scale * param, f"{name}_effect")
+        label = f"{self.prior.name}[{term}]" if term else self.prior.name
+        self.priors.append(Prior(param, dist.map(laid_flat), span=self.prior.span))
+        self.blocks.append(
+            Block(param.name, label, value, scale, param, shift, correlation, is_smooth=is_smooth)
+        )
+        return param if len(dims) == 1 else build.unflatten(param, flat, dims)
+
+
+def _location_scale(parts: _Parts, family: str | None = None) -> Expr:
+    dims, dist = parts.prior.dims, parts.prior.dist
+    mu, sigma = dist.args["mu"], dist.args["sigma"]
+    standard = Dist(family or dist.family, {**dist.args, "mu": _ZERO, "sigma": _ONE})
+    if len(dims) == 1 or len(sigma.dims) != 1 or sigma.dims[0].size > _MOST_TERMS:
+        return mu + sigma * parts.standard(dims, sigma, standard)
+    # A block for each term, so that each has one scale and can be rotated.
+    (term,) = sigma.dims
+    columns = [
+        parts.standard(
+            without(dims, term),
+            build.take(sigma, {term: at}),
+            standard.map(partial(build.take, where={term: at})),
+            term=str(label),
+        )
+        for at, label in enumerate(term.labels)
+    ]
+    return mu + sigma * build.stack(columns, term)
+
+
+def _log_normal(parts: _Parts) -> Expr:
+    parts.multiplier = _ONE
+    logarithm = _location_scale(parts, "Normal")
+    parts.blocks = [replace(block, is_factor=True) for block in parts.blocks]
+    return exp(logarithm)
+
+
+def _multivariate_normal(parts: _Parts) -> Expr | None:
+    dims, args, term = parts.prior.dims, parts.prior.dist.args, parts.prior.dist.over
+    assert term is not None
+    if "cov" in args:
+        scale = sqrt(build.over("mean", build.diagonal(args["cov"], term), term))
+        if dims == (term,) and not args["cov"].is_data and term.size <= _MOST_FIELD:
+            return args["mu"] + _field(parts, args["cov"], scale, term)
+        return args["mu"] + _correlated(args["cov"], parts.standard(dims, scale, is_smooth=True), term)
+    sigma, corr, groups = args["sigma"], args["corr"], without(dims, term)
+    if not groups or term.size > _MOST_TERMS or not isinstance(corr, Param):
+        return args["mu"] + sigma * _correlated(corr, parts.standard(dims, sigma), term)
+    # Term by term, each given those before it.
+    lower = Named(sigma * build.cholesky(corr, term), f"{parts.prior.name}_root")
+    standards: list[Expr] = []
+    columns = []
+    for row, label in enumerate(term.labels):
+        entries = [build.take(lower, {term: row, term.twin: column}) for column in range(row + 1)]
+        shift = build.add_all(entry * each for entry, each in zip(entries, standards, strict=False))
+        standards.append(
+            parts.standard(
+                groups, entries[-1], term=str(label), shift=shift if row else None, correlation=corr
+            )
+        )
+        columns.append(shift + entries[-1] * standards[-1])
+    return args["mu"] + build.stack(columns, term)
+
+
+def _field(parts: _Parts, covariance: Expr, scale: Expr, dim: Dim) -> Expr:
+    """A vector whose correlations change from draw to draw, such as a Gaussian process."""
+    parts.multiplier = _ONE
+    standard = parts.standard((dim,), scale, is_smooth=True)
+    probe = Weights(f"{parts.blocks[-1].name}_probe", (), np.zeros(()))
+    lower = (1 - probe) * build.cholesky(covariance, dim) + probe * scale * build.identity(dim)
+    root = Named(build.spread(lower, (dim, dim.twin)), f"{parts.prior.name}_root")
+    value = Named(
+        build.dot(root, build.rename(standard, dim, dim.twin), dim.twin), f"{parts.prior.name}_effect"
+    )
+    parts.blocks[-1] = replace(parts.blocks[-1], value=value, root=root, probe=probe)
+    return value
+
+
+def _correlated(matrix: Expr, standard: Expr, dim: Dim) -> Expr:
+    return build.dot(build.cholesky(matrix, dim), build.rename(standard, dim, dim.twin), dim.twin)
+
+
+def _random_walk(parts: _Parts) -> Expr | None:
+    prior, time = parts.prior, parts.prior.dist.over
+    assert time is not None
+    sigma, (start,), others = prior.dist.args["sigma"], prior.dist.parts, without(prior.dims, time)
+    if (
+        size_of(prior.dims) > MOST_SMOOTH
+        or time.size < 2
+        or any(time in arg.dims for arg in prior.dist.expressions())
+    ):
+        return None
+    if is_bounded(start):
+        return None
+    first = parts.param(f"{prior.name}_first", others)
+    parts.priors.append(Prior(first, start, span=prior.span))
+    step = Dim(f"{time.name}_step", time.labels[1:])
+    steps = sigma * parts.standard((*others, step), sigma, is_smooth=True)
+    return build.along("cumsum", build.concat([(first, None), (steps, step)], time), time)
+
+
+def _autoregressive(parts: _Parts) -> Expr | None:
+    """In cosines, which all but diagonalise the precision at any `rho`. The density stays a factor."""
+    prior, time = parts.prior, parts.prior.dist.over
+    assert time is not None
+    rho, sigma = prior.dist.args["rho"], prior.dist.args["sigma"]
+    if size_of(prior.dims) > MOST_SMOOTH or time in (*rho.dims, *sigma.dims):
+        return None
+    wave = Dim.counted(f"{prior.name}_wave", time.size)
+    angles = np.pi * np.arange(time.size) / time.size
+    cosines = np.cos(np.outer(np.arange(time.size) + 0.5, angles))
+    cosines /= np.linalg.norm(cosines, axis=0)
+    ties = build.data(f"{prior.name}_ties", (wave,), 2 - 2 * np.cos(angles))
+    ends = build.data(f"{prior.name}_ends", (wave,), 2 * cosines[0] ** 2)
+    precision = (1 - rho) ** 2 + rho * ties + rho * (1 - rho) * ends
+    scale = Named(sigma / sqrt(precision), f"{prior.name}_scale", "The prior sd of each cosine.")
+    dims = (*without(prior.dims, time), wave)
+    parts.factors += [prior_factor(prior), jacobian_factor(prior.name, build.total(log(scale), dims))]
+    basis = build.data(f"{prior.name}_cosines", (time, wave), cosines)
+    return build.dot(basis, scale * parts.standard(dims, scale, FLAT, is_smooth=True), wave)
+
+
+def _zero_sum_normal(parts: _Parts) -> Expr | None:
+    prior, dim, sigma = parts.prior, parts.prior.dist.over, parts.prior.dist.args["sigma"]
+    assert dim is not None
+    if dim in sigma.dims or dim.size < 2:
+        return None
+    return sigma * zero_sum(prior.name, prior.dims, dim, None, lambda dims: parts.standard(dims, sigma))
+
+
+def _areas(parts: _Parts) -> Expr | None:
+    """ICAR, in the eigenvectors of its precision."""
+    prior, area, args = parts.prior, parts.prior.dist.over, parts.prior.dist.args
+    assert area is not None
+    if size_of(prior.dims) > MOST_SMOOTH or area in args["sigma"].dims:
+        return None
+    ends = [constant(args[name]).astype(np.int64) for name in ("node1", "node2")]
+    precision = np.zeros((area.size, area.size))
+    precision[ends[0], ends[1]] = precision[ends[1], ends[0]] = -1
+    np.fill_diagonal(precision, np.maximum(-precision.sum(axis=1), 1))
+    values, vectors = np.linalg.eigh(precision)
+    is_free = values > 1e-9
+    mode = Dim.counted(f"{prior.name}_mode", int(is_free.sum()))
+    basis = build.data(f"{prior.name}_modes", (area, mode), vectors[:, is_free] / np.sqrt(values[is_free]))
+    standard = parts.standard((*without(prior.dims, area), mode), args["sigma"], is_smooth=True)
+    return args["sigma"] * build.dot(basis, standard, mode)
+
+
+_STANDARDISERS: dict[str, Callable[[_Parts], Expr | None]] = {
+    "LogNormal": _log_normal,
+    "MvNormal": _multivariate_normal,
+    "RandomWalk": _random_walk,
+    "AR": _autoregressive,
+    "ZeroSumNormal": _zero_sum_normal,
+    "ICAR": _areas,
+}
