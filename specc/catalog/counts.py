@@ -16,7 +16,6 @@ from specc.catalog.formulas import (
     lgamma,
     log,
     log1p,
-    log_beta,
     log_choose,
     log_complement,
     log_rising,
@@ -54,7 +53,7 @@ def _binomial_tails(x: Expr, n: Expr, p: Expr) -> Tails:
 
 
 def _log_beta_binomial(x: Expr, n: Expr, a: Expr, b: Expr) -> Expr:
-    return log_choose(n, x) + log_beta(x + a, n - x + b) - log_beta(a, b)
+    return log_choose(n, x) + log_rising(a, x) + log_rising(b, n - x) - log_rising(a + b, n)
 
 
 def _beta_binomial_tails(x: Expr, n: Expr, a: Expr, b: Expr) -> Tails | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from specc.executor.ascent import ascend, height
+from specc.executor.ascent import Density, ascend, height
 from specc.executor.prepare import Prepared
 from specc.executor.tuning import Shape, blurred, lower_bound, tune
 
@@ -40,9 +40,15 @@ def _search(prepared: Prepared, rng: np.random.Generator) -> list[Shape]:
         if height(density, peak) > floor and _is_apart(prepared, peak, prepared.centre):
             peak = ascend(density, peak, widths, steps=200, slope=0.3)
             # A climb that never levels out is on its way to a pole, where a scale is zero.
-            if np.abs(density(peak)[1] * widths).max() < 1:
+            if np.abs(density(peak)[1] * widths).max() < 1 and _is_smooth(density, peak, widths):
                 peaks.append(Shape(prepared.tuning, peak, widths, lower_bound(kernel, peak, widths)))
     return peaks
+
+
+def _is_smooth(density: Density, peak: np.ndarray, widths: np.ndarray) -> bool:
+    """Far out, huge terms that should cancel leave only rounding, which is full of false peaks."""
+    top = height(density, peak)
+    return all(abs(height(density, peak + step * widths) - top) < 1 for step in (-1e-6, -1e-7, 1e-7, 1e-6))
 
 
 def _dispersed(prepared: Prepared, rng: np.random.Generator) -> np.ndarray:

@@ -157,6 +157,7 @@ COUNTS = [
     single(D("Binomial", n=50, logit=-2), stats.binom(50, special.expit(-2)), 0, 6, 49, 50),
     single(D("BetaBinomial", n=12, a=2, b=3), stats.betabinom(12, 2, 3), 0, 5, 12),
     single(D("BetaBinomial", n=12, mu=0.25, kappa=2), stats.betabinom(12, 0.5, 1.5), 0, 5, 12),
+    single(D("BetaBinomial", n=12, mu=0.25, kappa=1e18), stats.binom(12, 0.25), 0, 5, 12),
     single(POISSON, stats.poisson(3), 0, 2, 3, 300),
     single(D("Poisson", log=7), stats.poisson(np.exp(7)), 0, 1000, 1100, 2000),
     single(D("NegativeBinomial", mu=10, alpha=2), stats.nbinom(2, 1 / 6), 0, 9, 5000),
