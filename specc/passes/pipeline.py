@@ -10,6 +10,7 @@ from specc.passes.collapse import collapse
 from specc.passes.constrain import constrain
 from specc.passes.decorrelate import decorrelate
 from specc.passes.defer import defer
+from specc.passes.encircle import encircle
 from specc.passes.fold import fold
 from specc.passes.guard import guard
 from specc.passes.hoist import hoist
@@ -25,6 +26,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     defer,
     guard,
     name_literals,
+    encircle,
     hoist,
     noncentre,
     constrain,

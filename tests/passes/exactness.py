@@ -1,11 +1,14 @@
 """Compares a rewritten model with the model as written, through a Jacobian that is found numerically."""
 
 import numpy as np
+from scipy import stats
 
 from specc import catalog
 from specc.evaluate.density import log_density
 from specc.evaluate.space import FlatSpace
 from specc.executor.prepare import with_weights
+from specc.ir.traverse import walk
+from specc.passes.encircle import WIDTH
 
 
 def randomly_weighted(model, rng):
@@ -47,7 +50,21 @@ def _coordinates(written, space, points):
         elif joint == "correlation":
             value = value[(..., *np.tril_indices(value.shape[-1], -1))]
         columns.append(value.reshape(len(points), -1))
-    return np.hstack(columns)
+    return np.hstack([*columns, _radii(space, points)])
+
+
+def _radii(space, points):
+    """What `encircle` samples beside each angle."""
+    nodes = [
+        node for node in walk(space.model.expressions()) if getattr(node, "name", "").endswith("_radius")
+    ]
+    values = [each.reshape(len(points), -1) for each in space.evaluate(nodes, points)]
+    return np.hstack([np.empty((len(points), 0)), *values])
+
+
+def _radius_density(radii):
+    normal = stats.norm(1, WIDTH)
+    return np.log(radii * normal.pdf(radii) / normal.expect(lb=0)).sum() if radii.size else 0
 
 
 def log_jacobian(written, space, point):
@@ -61,4 +78,5 @@ def both_densities(written, rewritten, rng):
     space = FlatSpace(randomly_weighted(rewritten, rng))
     point = 0.4 * rng.normal(size=(1, space.size))
     expected = log_density(written, written_values(written, space, point))[0]
+    expected += _radius_density(_radii(space, point))
     return space.log_density(point)[0], expected + log_jacobian(written, space, point)

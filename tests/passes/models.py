@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from specc.passes.pipeline import rewrite
 from tests.lower.helpers import lowered
 
 HEAD = """
@@ -85,6 +86,14 @@ def model_of(text, **options):
     return lowered(text, **tables(**options)).model
 
 
+def optimized(name, **options):
+    return rewrite(model_of(SPECS[name], **options))
+
+
+def notes(model, stage):
+    return " ".join(note.text for note in model.notes if note.stage == stage)
+
+
 A, B, S = "a: Normal(0.5, 2)", "b: Normal(0.2, 1.5)", "s: HalfNormal(1.5)"
 AB, NOISE = f"{A}; {B}", "sigma: Exponential(1.5)"
 U = f"{S}; u[g]: Normal(0.1, s)"
@@ -161,6 +170,7 @@ SPECS = {
     "ordered between": _effect("u[k]: Ordered(Beta(2, 3))", "u[pick]"),
     "moving bounds": _effect("u[g]: Uniform(a, a + s); v: Pareto(3, s)", "u[g] * v"),
     "truncated": _effect("u[g]: Truncated(Normal(0, 2), lower=a); v: VonMises(0.3, 2)", "u[g] * v"),
+    "angles": _effect("v: VonMises(a, 2); u[g]: VonMises(v, s)", "cos(u[g] + x)"),
     "custom prior": _effect("u[g]: LogDensity(-abs(u - a) / s); v: LogDensity(-v ** 2, lower=1)", "u[g] * v"),
     "one share": _effect("u[one]: Dirichlet(2); v[one]: ZeroSumNormal(s)", "sum(u + v)"),
     "one correlation": _effect("R[one, one]: LKJ(2); u[g, one]: MvNormal(0, sigma=s, corr=R)", "u[g, 1]"),

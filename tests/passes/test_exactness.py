@@ -8,7 +8,7 @@ from specc.evaluate.space import FlatSpace
 from specc.passes.constrain import constrain
 from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
 from tests.passes.exactness import both_densities, randomly_weighted
-from tests.passes.models import SPECS, model_of, spec, tables
+from tests.passes.models import SPECS, model_of, notes, spec, tables
 
 
 @pytest.mark.parametrize("name", SPECS)
@@ -46,6 +46,7 @@ CLOSED_FORMS = {
     "coin": (spec("p: Beta(2, 2)", "hit: Bernoulli(p)"), _sequence_evidence("hit", [2, 2])),
     "die": (spec("p[k]: Dirichlet(2)", "pick: Categorical(p)"), _sequence_evidence("pick", [2, 2, 2])),
     "funnel": (spec("s: LogNormal(0, 0.3); u: Normal(0, s)"), 0),
+    "angle": (spec("u: VonMises(3, 2)"), 0),
     "ordered": (spec("u[side]: Ordered(Normal(0, 1))"), 0),
     "correlation": (spec("R[side, side]: LKJ(2)"), 0),
     "zero sum": (spec("u[k]: ZeroSumNormal(1)"), 0),
@@ -58,7 +59,8 @@ def test_the_integral_is_the_evidence(name, passes):
     text, evidence = CLOSED_FORMS[name]
     model = randomly_weighted(rewrite(model_of(text), passes), np.random.default_rng(1))
     space = FlatSpace(model)
-    axis, step = np.linspace(-14, 14, 281, retstep=True)
+    reach = 4 if notes(model, "encircle") else 14
+    axis, step = np.linspace(-reach, reach, 281, retstep=True)
     points = np.stack(np.meshgrid(*[axis] * space.size), axis=-1).reshape(-1, space.size)
     integral = np.nansum(np.exp(space.log_density(points) - evidence)) * step**space.size
     assert integral == pytest.approx(1, abs=1e-4)

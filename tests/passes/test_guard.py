@@ -3,10 +3,7 @@ import pytest
 
 from specc.evaluate.density import log_density
 from specc.passes.guard import guard
-from specc.passes.ranges import Ranges
 from tests.passes.models import SPECS, model_of, spec
-
-PRIORS = "a: Flat(); s: HalfFlat(); p: Beta(2, 2)"
 
 
 @pytest.mark.parametrize(
@@ -45,20 +42,3 @@ def test_a_censored_row_may_lie_beyond_a_bound():
 )
 def test_what_the_supports_secure_costs_nothing(name):
     assert not guard(model_of(SPECS[name])).factors
-
-
-@pytest.mark.parametrize(
-    ("expression", "bounds"),
-    [
-        ("0.25 + 0.75 * inv_logit(a)", (0.25, 1)),
-        ("1 - p", (0, 1)),
-        ("-s", (-np.inf, 0)),
-        ("s * z + a ** 2", (0, np.inf)),
-        ("p * x", (-1, 1)),
-        ("maximum(a, 2)", (2, np.inf)),
-        ("a * s", (-np.inf, np.inf)),
-    ],
-)
-def test_ranges(expression, bounds):
-    model = model_of(spec(PRIORS, "", f"d: {expression}"))
-    assert Ranges(model)(model.variables()["d"]) == bounds

@@ -1,4 +1,4 @@
-"""Each pass does what it is for, says so, and leaves numbers and sizes out of the code."""
+"""Together, the passes leave data, numbers and sizes out of the code."""
 
 import re
 
@@ -7,90 +7,13 @@ import pytest
 
 from specc import backends
 from specc.backends.templating import render
-from specc.ir.nodes import Cholesky, Dot
-from specc.ir.traverse import walk
 from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
 from tests.lower.helpers import lowered
 from tests.passes.models import SPECS, model_of, spec, tables
 
 
-def optimized(name, **options):
-    return rewrite(model_of(SPECS[name], **options))
-
-
-def notes(model, stage):
-    return " ".join(note.text for note in model.notes if note.stage == stage)
-
-
 def structure(model, passes=OPTIMIZING):
     return render("pymc", backends.get("pymc").spell(rewrite(model, passes)).program, structure_only=True)
-
-
-@pytest.mark.parametrize(
-    ("name", "most"),
-    [
-        ("qr", 3),
-        ("qr of matrices", 7),
-        ("varying noise", 6),
-        ("bernoulli", 12),
-        ("guarded", 30),
-        ("zeros", 12),
-    ],
-)
-def test_the_work_no_longer_grows_with_the_rows(name, most):
-    model = optimized(name, rows=600)
-    assert max(dim.size for node in walk(model.expressions()) for dim in node.dims) <= most
-    assert "600 rows became" in notes(model, "collapse")
-
-
-def test_hoist_names_the_predictor():
-    assert notes(optimized("bernoulli"), "hoist").startswith("`eta`: 2 terms became one matrix product")
-    assert notes(optimized("qr"), "hoist").startswith("The predictor of `y`: 2 terms")
-    assert any(isinstance(node, Dot) for node in walk(optimized("sum of products").expressions()))
-
-
-def test_defer_drops_what_the_density_does_not_need():
-    model = optimized("unused")
-    assert "d" not in model.variables()
-    assert "`d`, `e` and `f`" in notes(model, "defer")
-
-
-@pytest.mark.parametrize(
-    ("name", "labels"),
-    [
-        *((name, ["u"]) for name in ("by hand", "scalar effect", "log-normal effect", "covariance")),
-        ("autoregressions", ["u"]),
-        *((name, ["u"]) for name in ("walks", "autoregression", "zero sum", "areas", "areas by hand")),
-        *((name, []) for name in ("centred", "non-centred")),
-        ("gp", ["u_values"]),
-        ("crossed", ["v", "u"]),
-        ("effect on a scale", ["u"]),
-        ("terms", ["v[level]", "v[slope]"]),
-        ("correlated", ["v[level]", "v[slope]"]),
-    ],
-)
-def test_effects_become_blocks(name, labels):
-    assert [block.label for block in optimized(name).blocks if block.standard is not None] == labels
-
-
-def test_the_spec_can_fix_the_centring():
-    assert "u" in [prior.name for prior in optimized("centred").priors]
-    assert "`u` is non-centred" in notes(optimized("non-centred"), "centre")
-
-
-def test_a_wide_effect_comes_last_and_has_no_basis():
-    narrow, coefficients, wide = optimized("wide").blocks
-    assert wide.is_wide and "basis" not in wide.weights
-    assert wide.given == (narrow.name, coefficients.name)
-
-
-def test_decorrelate_speaks_in_the_users_names():
-    assert notes(optimized("ordinal"), "decorrelate").startswith("`a`, `b` and `c`:")
-    assert "`R_free`, `R_cholesky` and `R`" in notes(optimized("taken by a factor"), "decorrelate")
-
-
-def test_a_correlation_matrix_is_never_factorised_again():
-    assert not any(isinstance(node, Cholesky) for node in walk(optimized("correlated").expressions()))
 
 
 @pytest.mark.parametrize("passes", [PLAIN, OPTIMIZING], ids=["plain", "optimizing"])

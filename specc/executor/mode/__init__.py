@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from specc import backends, catalog
+from specc.catalog.formulas import arctan2, cos, sin
 from specc.errors import SpecError, quoted
 from specc.evaluate.space import FlatSpace, bounded
 from specc.executor.mode.poles import find_pole
@@ -25,6 +26,7 @@ from specc.ir.traverse import params_in
 from specc.passes.collapse import collapse
 from specc.passes.constrain import constrain
 from specc.passes.defer import defer
+from specc.passes.encircle import circular_priors
 from specc.passes.fold import fold
 from specc.passes.guard import guard
 from specc.passes.hoist import hoist
@@ -81,7 +83,7 @@ def _prepare(model: Model, settings: Settings, progress: Progress, with_priors: 
     started = time.perf_counter()
     progress.stage("compiling")
     checked = rewrite(model, (defer, guard, name_literals, *([hoist] if settings.optimize else [])))
-    free = constrain(checked)
+    free = constrain(substitute(checked, [_unwind(checked, prior) for prior in circular_priors(checked)]))
     free = substitute(free, [_unbound(free, prior) for prior in free.priors if is_bounded(prior.dist)])
     if with_priors:
         free = replace(free, factors=tuple(factor for factor in free.factors if not factor.is_jacobian))
@@ -101,6 +103,13 @@ def _unbound(model: Model, prior: Prior) -> Substitution:
     support, free = catalog.support(prior.dist), Param(model.fresh(f"{prior.name}_free"), prior.dims)
     value, _ = bounded(free, support.lower, support.upper)
     return Substitution({prior.name: value}, (Prior(free, FLAT),), (prior_factor(prior),))
+
+
+def _unwind(model: Model, prior: Prior) -> Substitution:
+    """A climb may go round the circle, where a bound at pi would stop it short."""
+    turned = Param(model.fresh(f"{prior.name}_free"), prior.dims)
+    angle = arctan2(sin(turned), cos(turned))
+    return Substitution({prior.name: angle}, (Prior(turned, FLAT),), (prior_factor(prior),))
 
 
 def _owners(prepared: Prepared, mask: np.ndarray) -> list[Prior]:

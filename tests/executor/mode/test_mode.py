@@ -120,3 +120,12 @@ def test_largest_likelihood_of_polynomials(degree):
 def test_a_hierarchy_has_no_count_of_parameters():
     with pytest.raises(SpecError, match=r"hierarchical.*`theta`"):
         maximum_likelihood(schools(), Settings())
+
+
+@pytest.mark.pyro
+def test_directions_on_either_side_of_the_cut():
+    y = np.random.default_rng(0).vonmises(np.pi, 100, 30)
+    model = build({"a[rows]": "VonMises(0, 0.5)"}, {"y": "VonMises(a, 20)"}, {"y": y})
+    np.testing.assert_allclose(mode(model)["a"], np.angle(0.5 + 20 * np.exp(1j * y)), atol=1e-6)
+    best = 30 * stats.vonmises(20).logpdf(0)
+    assert maximum_likelihood(model, PYRO) == (pytest.approx(best), 30)
