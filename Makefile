@@ -2,9 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)-lowest
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-slow lint cases bench
+.PHONY: run test test-slow test-lowest lint cases bench
 
 run: $(VENV)/.core
 	$(BIN)/specc run specs/attendance.yaml --backend pymc
@@ -14,6 +15,13 @@ test: $(VENV)/.test $(VENV)/.pyro
 
 test-slow: $(VENV)/.test $(VENV)/.pyro
 	$(BIN)/python -m pytest -n 2 -m slow
+
+# The quick tests on the oldest version of each dependency that pyproject.toml allows. It needs Python 3.11.
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/pins.txt --editable ".[pyro,test]"
+	$(LOWEST)/bin/python -m pytest -n 2 -m "not slow" $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
