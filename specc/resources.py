@@ -1,4 +1,4 @@
-"""The folders that ship with the package."""
+"""What ships with the package: its folders, and the list of its extras."""
 
 from pathlib import Path
 
@@ -8,3 +8,12 @@ _ROOT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 TEMPLATES = _ROOT / "templates"
 EXAMPLES = _ROOT / "specs"
+
+
+def install_line(extra: str) -> str:
+    """Names the extra's own packages, since `specc[extra]` would fetch another project from PyPI."""
+    from importlib.metadata import requires
+
+    entries = (entry.partition(";") for entry in requires("specc") or ())
+    wanted = [name.strip() for name, _, marker in entries if marker.replace("'", '"').endswith(f'"{extra}"')]
+    return " ".join(["pip install", *(f'"{name}"' for name in wanted)])

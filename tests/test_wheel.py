@@ -1,12 +1,15 @@
 """The wheel, installed apart from the checkout. Its dependencies are those of the running Python."""
 
 import os
+import shlex
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 pytestmark = pytest.mark.slow
 
@@ -88,5 +91,7 @@ def test_without_the_extra_pyro_names_the_install_line(outside):
     assert outside(sys.executable, "-c", code, "init", "--example", "poly").returncode == 0
     done = outside(sys.executable, "-c", code, "run", "poly.yaml", "--backend", "pyro")
     assert done.returncode == 2
-    assert "pip install" in done.stderr and "pyro" in done.stderr.partition("pip install")[2]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    named = shlex.split(done.stderr.partition("pip install")[2])
+    assert set(map(Requirement, named)) == set(map(Requirement, project["optional-dependencies"]["pyro"]))
     assert "Traceback" not in done.stderr

@@ -14,6 +14,7 @@ from typing import Any
 from specc.errors import Problem, SpecError
 from specc.executor.progress import Progress
 from specc.jobs.work import Failure, Outcome, Work
+from specc.resources import install_line
 
 _PATIENCE = 3  # seconds, for the scheduler to answer
 _SAME_INSTALL = "install the same specc, with the same extras, for the scheduler and every worker"
@@ -61,7 +62,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        help = "install it from specc's folder: pip install '.[cluster]'"
+        help = f"install it with: {install_line('cluster')}"
         raise SpecError("a scheduler needs Dask, which is not installed", help=help) from None
     help = "give the address that `dask scheduler` prints, as in tcp://HOST:8786"
     if not isinstance(address, str) or not address.strip():

@@ -82,7 +82,7 @@ def test_the_same_job_may_run_twice_at_once(tmp_path):
 
 def test_without_dask_the_error_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(SpecError, match=r"pip install .*\[cluster\]"):
+    with pytest.raises(SpecError, match='pip install "distributed'):
         values(Numbers(1, str(tmp_path)), scheduler="tcp://127.0.0.1:0")
 
 

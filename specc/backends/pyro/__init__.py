@@ -17,6 +17,7 @@ from specc.backends.printer import Dialect
 from specc.backends.variational import Gaussian, Optimiser
 from specc.errors import SpecError
 from specc.ir.model import Model
+from specc.resources import install_line
 
 
 class TorchDialect(Dialect):
@@ -97,7 +98,7 @@ def require(device: str = "cpu") -> None:
     if find_spec("torch") is None or find_spec("pyro") is None:
         raise SpecError(
             "the Pyro backend needs Pyro and torch, which are not installed",
-            help='install them with: pip install "pyro-ppl>=1.9.1" "torch>=2.13"',
+            help=f"install them with: {install_line('pyro')}",
         )
     if device == "cuda":
         import torch
