@@ -13,6 +13,7 @@ from specc.errors import listing
 from specc.executor.ascent import height
 from specc.executor.diagnostics import ESS_PER_CHAIN, MOST_DIVERGING, diagnose, r_hat_limit
 from specc.executor.modes import find_modes
+from specc.executor.normality import is_near_normal
 from specc.executor.prepare import Prepared, one_blas_thread, prepare
 from specc.executor.progress import Progress
 from specc.executor.repair import Repairs
@@ -37,10 +38,10 @@ def run(model: Model, settings: Settings, progress: Progress) -> Sampled:
         tune=usual["tune"] if settings.tune is None else settings.tune,
         target_accept=settings.target_accept or TARGET_ACCEPT,
         max_depth=usual["max_depth"],
-        near_normal=settings.optimize,
     )
     with one_blas_thread():
         prepared, modes = find_modes(prepared, rng)
+        plan = replace(plan, near_normal=settings.optimize and is_near_normal(prepared))
         attempts = [_attempt(prepared, modes, plan, settings, rng, progress)]
         repairs, retries = Repairs(settings, has_modes=len(modes) > 1), []
         while repair := repairs.after(attempts[-1], plan, best := min(attempts, key=_badness)):

@@ -10,7 +10,7 @@ Method = Literal["nuts", "svi", "laplace", "map"]
 Guide = Literal["meanfield", "fullrank", "lowrank"]
 
 DRAWS = 1_000  # a chain
-TARGET_ACCEPT = 0.85
+TARGET_ACCEPT = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
