@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specc import backends, catalog
+from specc import backends, catalog, private
 from specc.catalog.formulas import arctan2, cos, sin
 from specc.errors import SpecError, quoted
 from specc.evaluate.space import FlatSpace, bounded
@@ -95,6 +95,8 @@ def _prepare(model: Model, settings: Settings, progress: Progress, with_priors: 
         raise SpecError("the model has nothing to fit", help="add a variable under `priors`")
     backend = backends.get(settings.backend)
     kernel = backend.kernel(space.model, settings.device)
+    with private.scipy_blas_alone():
+        kernel(np.full(kernel.size, 0.1))  # its first call loads the libraries that it uses
     seconds = time.perf_counter() - started
     return Prepared(model, backend, space, Shape.untuned(first_point(model, space, kernel)), kernel, seconds)
 
