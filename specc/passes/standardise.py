@@ -143,6 +143,19 @@ def _multivariate_normal(parts: _Parts) -> Expr | None:
     return args["mu"] + build.stack(columns, term)
 
 
+def _multivariate_t(parts: _Parts) -> Expr | None:
+    """The normal's change of variables. The density stays a factor."""
+    prior, args, term = parts.prior, parts.prior.dist.args, parts.prior.dist.over
+    assert term is not None
+    if "corr" not in args:
+        return None
+    value = _multivariate_normal(parts)
+    parts.priors = [replace(each, dist=FLAT) for each in parts.priors]
+    sds = args["sigma"] * build.diagonal(build.cholesky(args["corr"], term), term)
+    parts.factors += [prior_factor(prior), jacobian_factor(prior.name, build.total(log(sds), prior.dims))]
+    return value
+
+
 def _field(parts: _Parts, covariance: Expr, scale: Expr, dim: Dim) -> Expr:
     """A vector whose correlations change from draw to draw, such as a Gaussian process."""
     parts.multiplier = _ONE
@@ -230,6 +243,7 @@ def _areas(parts: _Parts) -> Expr | None:
 _STANDARDISERS: dict[str, Callable[[_Parts], Expr | None]] = {
     "LogNormal": _log_normal,
     "MvNormal": _multivariate_normal,
+    "MvStudentT": _multivariate_t,
     "RandomWalk": _random_walk,
     "AR": _autoregressive,
     "ZeroSumNormal": _zero_sum_normal,
