@@ -12,6 +12,8 @@ import numpy as np
 # A log density with its gradient, such as a kernel.
 Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
+_ROUNDING = 1e-13
+
 
 def height(kernel: Density, point: np.ndarray) -> float:
     """The log density, or minus infinity where it or its gradient is not finite."""
@@ -27,11 +29,11 @@ def ascend(
     slope: float = 1e-6,
 ) -> np.ndarray:
     """The highest point that L-BFGS finds in about so many `steps`, or at a `slope` in units of `scales`."""
-    point, gradients = start, 2 * steps
-    while gradients > 0 and math.isfinite(height(kernel, point)):
-        last, (point, spent) = point, _climb(kernel, point, scales, gradients, slope)
-        gradients -= spent
-        if point is last:
+    point, gradients, level = start, 2 * steps, height(kernel, start)
+    while gradients > 0 and math.isfinite(level):
+        point, spent = _climb(kernel, point, scales, gradients, slope)
+        gradients, last, level = gradients - spent, level, height(kernel, point)
+        if level - last <= _ROUNDING * abs(level):
             break
     return point
 
@@ -67,7 +69,8 @@ def _climb(
 
     search.set_max_objective(objective)
     search.set_maxeval(gradients)
-    search.set_ftol_rel(1e-13)
+    search.set_ftol_abs(_ROUNDING * abs(base) / unit)
+    search.set_ftol_rel(_ROUNDING)
     search.set_vector_storage(10)
     # However the search ends, its best point stands.
     with np.errstate(all="ignore"), suppress(nlopt.ForcedStop, nlopt.RoundoffLimited, nlopt.runtime_error):

@@ -74,17 +74,25 @@ class Prepared:
 def prepare(model: Model, settings: Settings, progress: Progress = SILENT) -> Prepared:
     started = time.perf_counter()
     progress.stage("compiling")
-    space = FlatSpace(rewrite(model, OPTIMIZING if settings.optimize else PLAIN))
+    rewritten = rewrite(model, OPTIMIZING if settings.optimize else PLAIN)
+    plain = compiled(model, rewritten, settings, started)
+    progress.stage("finding the posterior's shape")
+    with one_blas_thread():
+        return plain.under(tune(plain.untuned, plain.kernel, plain.shape))
+
+
+def compiled(model: Model, rewritten: Model, settings: Settings, started: float) -> Prepared:
+    """Before any shaping. `started` is when the rewriting began, by `time.perf_counter`."""
+    space = FlatSpace(rewritten)
     if not space.size:
         raise SpecError("the model has nothing to fit", help="add a variable under `priors`")
     backend = backends.get(settings.backend)
     kernel = backend.kernel(space.model, settings.device)
     _start_up(kernel)
     seconds = time.perf_counter() - started
-    progress.stage("finding the posterior's shape")
     with one_blas_thread():
-        shape = tune(space, kernel, Shape.untuned(first_point(model, space, kernel)))
-    return Prepared(model, backend, space, shape, kernel.with_values(shape.tuning), seconds)
+        shape = Shape.untuned(first_point(model, space, kernel))
+    return Prepared(model, backend, space, shape, kernel, seconds)
 
 
 def with_weights(model: Model, weights: Mapping[str, np.ndarray]) -> Model:

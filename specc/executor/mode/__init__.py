@@ -7,19 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from specc import backends, catalog, private
+from specc import catalog
 from specc.catalog.formulas import arctan2, cos, sin
 from specc.errors import SpecError, quoted
-from specc.evaluate.space import FlatSpace, bounded
+from specc.evaluate.space import bounded
 from specc.executor.mode.poles import find_pole
 from specc.executor.mode.search import Summit, climb
-from specc.executor.prepare import Prepared
+from specc.executor.prepare import Prepared, compiled
 from specc.executor.progress import SILENT, Progress
 from specc.executor.result import Diagnostics
 from specc.executor.sampled import Sampled
 from specc.executor.settings import Settings
-from specc.executor.start import first_point
-from specc.executor.tuning import Shape
 from specc.ir.model import Model, Prior
 from specc.ir.nodes import Param
 from specc.ir.traverse import params_in
@@ -90,15 +88,7 @@ def _prepare(model: Model, settings: Settings, progress: Progress, with_priors: 
     else:
         flat = tuple(replace(prior, dist=FLAT) for prior in free.priors)
         free = replace(free, priors=flat, factors=free.factors[: len(checked.factors)])
-    space = FlatSpace(fold(collapse(free) if settings.optimize else free))
-    if not space.size:
-        raise SpecError("the model has nothing to fit", help="add a variable under `priors`")
-    backend = backends.get(settings.backend)
-    kernel = backend.kernel(space.model, settings.device)
-    with private.scipy_blas_alone():
-        kernel(np.full(kernel.size, 0.1))  # its first call loads the libraries that it uses
-    seconds = time.perf_counter() - started
-    return Prepared(model, backend, space, Shape.untuned(first_point(model, space, kernel)), kernel, seconds)
+    return compiled(model, fold(collapse(free) if settings.optimize else free), settings, started)
 
 
 def _unbound(model: Model, prior: Prior) -> Substitution:
