@@ -19,6 +19,7 @@ _STATS = {
     "energy": "energy",
     "logp": "lp",
     "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
     "n_steps": "n_steps",
     "step_size": "step_size",
     "mean_tree_accept": "acceptance_rate",
@@ -137,10 +138,10 @@ def _points(batches: list[Any], plan: Plan, size: int) -> np.ndarray:
 
 
 def _statistics(batches: list[Any], plan: Plan) -> dict[str, np.ndarray]:
-    """A draw counts as diverging if any step since the last one was."""
+    """A draw bears a flag, such as diverging, if any step since the last one did."""
     stats: dict[str, Any] = {}
     for theirs, ours in _STATS.items():
         values = np.stack([batch.column(theirs).to_numpy()[plan.tune :] for batch in batches])
         steps = values.reshape(plan.chains, plan.draws, plan.thin)
-        stats[ours] = steps.any(axis=2) if ours == "diverging" else steps[:, :, 0]
+        stats[ours] = steps.any(axis=2) if steps.dtype == bool else steps[:, :, 0]
     return stats

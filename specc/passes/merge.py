@@ -82,9 +82,8 @@ def _distinct_rows(sources: list[Expr], rows: Dim, members: np.ndarray) -> np.nd
         for column in values.T:
             if labels.max(initial=-1) + 1 == len(members):
                 return labels
-            labels = _codes(
-                labels * len(members) + _codes(column[members]) if labels.any() else column[members]
-            )
+            codes = _codes(column[members])
+            labels = _codes(labels * (codes.max() + 1) + codes)
     return labels
 
 
@@ -96,6 +95,8 @@ def _dealt(labels: np.ndarray) -> np.ndarray:
 
 def _codes(values: np.ndarray) -> np.ndarray:
     """Each value's rank among the distinct ones."""
+    if values.dtype.kind == "i" and 0 <= values.min() <= values.max() < len(values):
+        return (np.cumsum(np.bincount(values) > 0) - 1)[values]
     distinct = np.unique(values)
     return (
         np.searchsorted(distinct, values)
