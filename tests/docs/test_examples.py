@@ -2,35 +2,36 @@
 
 import re
 import shutil
-from importlib.util import find_spec
 
 import pytest
 import yaml
 
 from tests.docs import pages
 
-HAS_PYRO = bool(find_spec("torch") and find_spec("pyro"))
-RUNNABLE = [page for page in pages.PAGES if any(block.language != "text" for block in pages.blocks(page))]
+USES_PYRO = re.compile(r"(from|import|--backend) pyro|--backends|to_pyro\(|\"pyro\"")
+
+
+def runnable():
+    for page in pages.PAGES:
+        if blocks := [block for block in pages.blocks(page) if block.language != "text"]:
+            uses_pyro = any(USES_PYRO.search(block.text) for block in blocks)
+            yield pytest.param(page, id=pages.name(page), marks=[pytest.mark.pyro] * uses_pyro)
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::specc.DiagnosticsWarning")
-@pytest.mark.parametrize("page", RUNNABLE, ids=pages.name)
+@pytest.mark.parametrize("page", list(runnable()))
 def test_the_examples_run(page, cli, tmp_path):
     shutil.copytree(pages.ROOT / "specs", tmp_path / "specs")
-    names, left_out = {}, []
+    names = {}
     for block in pages.blocks(page):
         if block.language == "yaml" and block.file:
             save(block)
         elif block.language == "python":
-            if HAS_PYRO or not re.search(r"(from|import) pyro|to_pyro\(|\"pyro\"", block.text):
-                exec(compile(block.text, block.place, "exec"), names)
-            else:
-                left_out.append(block.place)
+            exec(compile(block.text, block.place, "exec"), names)
         elif block.language in ("sh", "console"):
-            left_out += [block.place for command in pages.commands(block) if not run(command, block, cli)]
-    if left_out:
-        pytest.skip(f"the rest ran, but these need the `pyro` extra: {', '.join(left_out)}")
+            for command in pages.commands(block):
+                run(command, block, cli)
 
 
 def save(block):
@@ -42,18 +43,11 @@ def save(block):
 
 
 def run(command, block, cli):
-    """Whether it could be run as shown. Without Pyro, PyMC makes the fits that later commands need."""
-    arguments = command.arguments
-    if not HAS_PYRO:
-        if "--backends" in arguments:
-            return False
-        arguments = ["pymc" if word == "pyro" else word for word in arguments]
-    done = cli(*arguments)
+    done = cli(*command.arguments)
     output = f"{done.out}\n{done.err}"
-    context = f"{block.place}: specc {' '.join(arguments)}\n{output}"
+    context = f"{block.place}: specc {' '.join(command.arguments)}\n{output}"
     assert done.status == command.status, context
     assert not_printed(command.shown, output) == [], context
-    return arguments == command.arguments
 
 
 def not_printed(shown, output):
