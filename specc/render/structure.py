@@ -35,7 +35,10 @@ def structure(lowered: Lowered) -> list[Node]:
             (names.variable(each.name, "deterministic", each.value), [each.value])
             for each in spec.deterministics
         ),
-        *((names.outcome(each), [each.dist, *filter(None, [each.weights])]) for each in spec.likelihoods),
+        *(
+            (names.outcome(each, fitted), [each.dist, *filter(None, [each.weights])])
+            for each, fitted in zip(spec.likelihoods, lowered.model.likelihoods, strict=True)
+        ),
     ]
     for node, expressions in written:
         found = (names.find(name) for expression in expressions for name in _mentions(expression))
@@ -57,8 +60,7 @@ class _Names:
         self._variables[name] = Node(name, kind, self._nodes[name].dims, formula.text)
         return self._variables[name]
 
-    def outcome(self, entry: WrittenLikelihood) -> Node:
-        likelihood = self._lowered_likelihood(entry)
+    def outcome(self, entry: WrittenLikelihood, likelihood: Likelihood) -> Node:
         node = Node(likelihood.name, "likelihood", likelihood.dims, entry.dist.text)
         self.columns[self._lowered.table_of(likelihood.dims[0]), entry.name] = node
         return node
@@ -73,13 +75,6 @@ class _Names:
         if (table, name.name) not in self.columns:
             self.columns[table, name.name] = Node(name.name, "data", self._column_dims(table, name.name))
         return self.columns[table, name.name]
-
-    def _lowered_likelihood(self, entry: WrittenLikelihood) -> Likelihood:
-        def matches(likelihood: Likelihood) -> bool:
-            table = self._lowered.table_of(likelihood.dims[0])
-            return entry.table in (None, table) and likelihood.name in (entry.name, f"{table}.{entry.name}")
-
-        return next(filter(matches, self._lowered.model.likelihoods))
 
     def _table_with(self, column: str) -> str | None:
         """A key yields to a column of that name in another table."""
