@@ -88,4 +88,5 @@ def _not_a_function(node: syntax.Call) -> SpecError:
     if name in _ELSEWHERE:
         return SpecError(f"there is no function `{name}`", span, f"did you mean `{_ELSEWHERE[name]}`?")
     known = [*(each.name for each in FUNCTIONS.values() if each.meaning), *BUILTINS]
-    return unknown("there is no function", name, span, known, "a look-up takes square brackets: `a[group]`")
+    help = "the manual lists the functions; a look-up takes square brackets, as in `a[group]`"
+    return unknown("there is no function", name, span, known, help)
