@@ -84,6 +84,8 @@ def main() -> NoReturn:
     gc.set_threshold(200_000, 20, 20)
     # Or pydantic reads the metadata of every installed package, in search of plugins that specc does not use.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Or OpenBLAS's idle threads spin for a tenth of a second once it loads, on cores that the chains need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -12,8 +12,8 @@ _MANY = 300
 _PROBES = 40
 # The share of a slope's variance that its own axis leaves unexplained: on average, and at most.
 _USUAL_BEND, _WORST_BEND = 0.07, 0.2
-# Four sds out a normal has fallen by 8. Long steps get stuck in a tail that falls by under half of that.
-_FAR, _LEAST_FALL = 4, 4
+# Four sds out a normal has fallen by 8. Long steps get stuck in a tail that falls far less.
+_FAR, _LEAST_FALL = 4, 3
 
 
 def is_near_normal(prepared: Prepared) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -112,7 +113,7 @@ def lower_bound(kernel: Kernel, centre: np.ndarray, widths: np.ndarray) -> float
     """The ELBO of independent normals, less a constant: about the log of the mass around `centre`."""
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (_BOUND_PAIRS, len(centre)))
     heights = [height(kernel, centre + side * widths * each) for each in signs for side in (-1, 1)]
-    return float(np.median(heights) + np.log(widths).sum())
+    return float(median(heights) + np.log(widths).sum())
 
 
 def scales(space: FlatSpace, kernel: Kernel, point: np.ndarray) -> np.ndarray:
