@@ -196,10 +196,11 @@ def _has_valid_points(fitted: Fitted) -> bool:
     points, some = fitted.result.points, np.linspace(0, fitted.count - 1, _COMPARED_DRAWS).astype(int)
     if points is None or (space := _space(fitted)) is None or points.shape != (*fitted.shape, space.size):
         return False
-    mapped = space.variables(list(fitted.draws), points.reshape(fitted.count, -1)[some])
+    draws = {name: fitted.draws[name] for name in fitted.draws.keys() - space.model.integrated()}
+    mapped = space.variables(list(draws), points.reshape(fitted.count, space.size)[some])
     return all(
         np.allclose(mapped[name], values[some], _SAME_VALUE, _SAME_IN_SDS * values[some].std(axis=0))
-        for name, values in fitted.draws.items()
+        for name, values in draws.items()
     )
 
 

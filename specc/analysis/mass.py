@@ -95,7 +95,7 @@ def _draw(
     sample = weigh(mode.kernel, normal, count, rng)
     if not cells:
         return sample
-    features = features_at(mode, mode.written.priors, sample.points)
+    features = features_at(mode, mode.explored, sample.points)
     varies = np.all([spread > 0 for _, spread in cells], axis=0)
     distances = [
         (np.square((features - location) / spread) / 2 + np.log(spread))[:, varies].sum(axis=1)

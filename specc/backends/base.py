@@ -54,6 +54,7 @@ class Backend(ABC):
 
     def spell(self, model: Model, *, bounded: bool = True) -> Module:
         """The module for a kernel. Unless `bounded`, formulas leave their variables free."""
+        model = model.marginal()
         return Module(self.dialect.name, plan(model, self.dialect, bounded=bounded), _summarised(model))
 
     def log_density(self, model: Model, values: Mapping[str, np.ndarray]) -> float:

@@ -51,18 +51,34 @@ class FlatSpace:
         return sum(size_of(prior.dims) for prior in self.model.priors)
 
     def evaluate(
-        self, roots: list[Expr], points: np.ndarray, tuning: Overrides | None = None
+        self,
+        roots: list[Expr],
+        points: np.ndarray,
+        tuning: Overrides | None = None,
+        rng: np.random.Generator | None = None,
     ) -> list[np.ndarray]:
-        """Expressions of the model at each point, with the values in `tuning` for its tunable constants."""
+        """Expressions of the model at each point, with the values in `tuning` for its tunable constants.
+
+        `rng` draws the innovations. Without it they are zero, which gives conditional means.
+        """
         rewrite, _ = self._unbounded
-        return evaluate_all([rewrite(root) for root in roots], self._split(points), tuning)
+        values = self._split(points)
+        for prior in self.model.innovations:
+            shape = (len(points), *shape_of(prior.dims))
+            values[prior.name] = np.broadcast_to(0.0, shape) if rng is None else rng.standard_normal(shape)
+        return evaluate_all([rewrite(root) for root in roots], values, tuning)
 
     def variables(
-        self, names: list[str], points: np.ndarray, tuning: Overrides | None = None
+        self,
+        names: list[str],
+        points: np.ndarray,
+        tuning: Overrides | None = None,
+        rng: np.random.Generator | None = None,
     ) -> dict[str, np.ndarray]:
         """Priors and deterministics at each point."""
         nodes = self.model.variables()
-        return dict(zip(names, self.evaluate([nodes[name] for name in names], points, tuning), strict=True))
+        found = self.evaluate([nodes[name] for name in names], points, tuning, rng)
+        return dict(zip(names, found, strict=True))
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """The log density of each point, Jacobians included: what a backend's kernel computes."""
@@ -79,7 +95,7 @@ class FlatSpace:
     @cached_property
     def _unbounded(self) -> tuple[Rewriter, list[Expr]]:
         """A rewriter after which each `Param` stands for its unbounded value, and the Jacobians."""
-        values: dict[str, Expr] = {}
+        values: dict[str, Expr] = {prior.name: prior.param for prior in self.model.innovations}
         rewrite = Rewriter(lambda node: values[node.name] if isinstance(node, Param) else node)
         jacobians = []
         for prior in self.model.priors:

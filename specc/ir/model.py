@@ -181,6 +181,8 @@ class Model:
     description: str | None = None
     notes: tuple[Note, ...] = ()
     blocks: tuple[Block, ...] = ()
+    # Standard normals that only deterministics read. They are no part of the density, and are drawn directly.
+    innovations: tuple[Prior, ...] = ()
 
     def density_expressions(self) -> Iterator[Expr]:
         """Everything that the log density needs."""
@@ -199,6 +201,17 @@ class Model:
         return {prior.name: prior.param for prior in self.priors} | {
             node.name: node for node in self.deterministics
         }
+
+    def integrated(self) -> set[str]:
+        """The deterministics that depend on innovations: priors that were integrated out."""
+        free = {prior.name for prior in self.innovations}
+        return {node.name for node in self.deterministics if params_in(node) & free} if free else set()
+
+    def marginal(self) -> Model:
+        """The same density, without what is drawn afterwards."""
+        integrated = self.integrated()
+        kept = tuple(node for node in self.deterministics if node.name not in integrated)
+        return replace(self, deterministics=kept, innovations=())
 
     def map(self, rewrite: Rewrite) -> Model:
         """The model with `rewrite` applied to each of its expressions."""
@@ -222,7 +235,9 @@ class Model:
 
     def names(self) -> NameSupply:
         """A supply of names that no variable or likelihood has."""
-        return NameSupply([*self.variables(), *(likelihood.name for likelihood in self.likelihoods)])
+        return NameSupply(
+            [*self.variables(), *(each.name for each in (*self.likelihoods, *self.innovations))]
+        )
 
     def fresh(self, name: str) -> str:
         return self.names().claim(name)

@@ -11,6 +11,7 @@ from specc.passes.confine import confine
 from specc.passes.constrain import constrain
 from specc.passes.decorrelate import decorrelate
 from specc.passes.defer import defer
+from specc.passes.detach import detach
 from specc.passes.encircle import encircle
 from specc.passes.fold import fold
 from specc.passes.guard import guard
@@ -34,6 +35,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     confine,
     stack_effects,
     hoist,
+    detach,
     noncentre,
     constrain,
     centre_dense,

@@ -1,5 +1,7 @@
 """Compares a rewritten model with the model as written, through a Jacobian that is found numerically."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 
@@ -75,6 +77,7 @@ def log_jacobian(written, space, point):
 
 def both_densities(written, rewritten, rng):
     """At a random point: the rewritten density, and what it should be."""
+    rewritten = replace(rewritten, priors=(*rewritten.priors, *rewritten.innovations), innovations=())
     space = FlatSpace(randomly_weighted(rewritten, rng))
     point = 0.4 * rng.normal(size=(1, space.size))
     expected = log_density(written, written_values(written, space, point))[0]

@@ -112,8 +112,12 @@ def _tails(
     names: Sequence[str],
     rng: np.random.Generator,
 ) -> Iterator[Tail]:
+    # What was integrated out is drawn exactly, so only a named variable can need it, at its conditional mean.
+    needed = [prior.name for prior in (target.written.priors if names else target.explored)]
+
     def variables(at: np.ndarray) -> dict[str, np.ndarray]:
-        draws = judged_draws(target.written, names, target.user_draws(at[None]))
+        draws = target.space.variables(needed, at, target.tuning)
+        draws = judged_draws(target.written, names, {name: values[None] for name, values in draws.items()})
         return {name: values.reshape(len(at), -1) for name, values in draws.items()}
 
     def log_density_beyond(name: str, element: int, side: int, edge: float, at: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ def refitted(fits: Sequence[Attempt], weights: Weights) -> list[Component]:
         groups = fit.points if fit.r_hat > UNMIXED else fit.points.reshape(1, -1, fit.points.shape[-1])
         parts: list[Component] = []
         for points in groups:
-            location, spread = robust_moments(features_at(fit.target, fit.target.written.priors, points))
+            location, spread = robust_moments(features_at(fit.target, fit.target.explored, points))
             if all((np.abs(location - part.location) > spread + part.spread).any() for part in parts):
                 centre, scales = robust_moments(points)
                 target = replace(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -13,7 +14,7 @@ from specc.backends.base import Backend, Kernel
 from specc.evaluate.space import FlatSpace
 from specc.executor.result import Diagnostics, Result
 from specc.executor.settings import Settings
-from specc.ir.model import Model
+from specc.ir.model import Model, Prior
 from specc.ir.nodes import Data, Expr
 from specc.ir.traverse import Rewriter
 
@@ -47,13 +48,22 @@ class Target:
         """Roughly, of the mode at the centre. It is exact for independent normals."""
         return self.elbo + _ENTROPY * len(self.centre)
 
+    @property
+    def explored(self) -> list[Prior]:
+        """The priors as written that a point fixes: all but those that were integrated out."""
+        integrated = self.space.model.integrated()
+        return [prior for prior in self.written.priors if prior.name not in integrated]
+
     def retuned(self, tuning: Tuning, centre: np.ndarray) -> Target:
         return replace(self, kernel=self.kernel.with_values(tuning), tuning=tuning, centre=centre)
 
-    def user_draws(self, points: np.ndarray) -> dict[str, np.ndarray]:
-        """The priors as written, at points of the shape (..., size)."""
+    def user_draws(self, points: np.ndarray, rng: np.random.Generator | None = None) -> dict[str, np.ndarray]:
+        """The priors as written, at points of the shape (..., size). `rng` draws the innovations."""
         names = [prior.name for prior in self.written.priors]
-        flat = self.space.variables(names, points.reshape(-1, points.shape[-1]), self.tuning)
+        listed = points.reshape(math.prod(points.shape[:-1]), points.shape[-1])
+        # The fit's seed fixes the points, and no two attempts share them, so they serve as a seed.
+        rng = rng or np.random.default_rng([zlib.crc32(each.tobytes()) for each in (listed[:1], listed[-1:])])
+        flat = self.space.variables(names, listed, self.tuning, rng)
         return {name: values.reshape(*points.shape[:-1], *values.shape[1:]) for name, values in flat.items()}
 
     def result(self, points: np.ndarray, settings: Settings, stats: Mapping[str, np.ndarray]) -> Result:

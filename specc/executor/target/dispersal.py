@@ -41,9 +41,7 @@ class Dispersal:
             : min(_MOST_MOVED, _MOST_ELEMENTS // len(target.centre))
         ]
         self._priors = [
-            prior
-            for prior in target.written.priors
-            if not prior.parents and size_of(prior.dims) <= _MOST_MOVED
+            prior for prior in target.explored if not prior.parents and size_of(prior.dims) <= _MOST_MOVED
         ]
         self._outcomes, self._columns = _data_of(target)
         arguments = (each.dist.args for each in target.written.likelihoods)

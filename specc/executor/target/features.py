@@ -65,7 +65,7 @@ def judged_draws(
 
 def location_and_spread(target: Target) -> tuple[np.ndarray, np.ndarray]:
     """The median and a robust sd of every feature, under the target's normal approximation."""
-    return robust_moments(features_at(target, target.written.priors, _normal_points(target)))
+    return robust_moments(features_at(target, target.explored, _normal_points(target)))
 
 
 def centre_and_spread_of(target: Target, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

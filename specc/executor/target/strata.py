@@ -73,7 +73,7 @@ def stratify(modes: Sequence[Component], sharpening: float, device: str) -> list
     terms: list[Expr] = [data("log_weight", (dim,), log_weights - log_weights.max())]
     # An unused feature gets a precision of zero.
     locations, spreads = np.where(is_used, locations, 0), np.where(is_used, spreads, np.inf)
-    for prior in first.written.priors:
+    for prior in first.explored:
         for feature in unbounded(prior, model.variables()[prior.name]):
             own, start = slice(start, start + size_of(prior.dims)), start + size_of(prior.dims)
             if not is_used[own].any():
