@@ -235,9 +235,8 @@ class Model:
 
     def names(self) -> NameSupply:
         """A supply of names that no variable or likelihood has."""
-        return NameSupply(
-            [*self.variables(), *(each.name for each in (*self.likelihoods, *self.innovations))]
-        )
+        drawn = (prior.name for prior in self.innovations)
+        return NameSupply([*self.variables(), *drawn, *(likelihood.name for likelihood in self.likelihoods)])
 
     def fresh(self, name: str) -> str:
         return self.names().claim(name)
