@@ -5,14 +5,26 @@
 
 from __future__ import annotations
 
-import ctypes
+import dataclasses
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
+from types import CodeType
 from typing import Any
+
+
+@contextmanager
+def dataclasses_compiled_by(compiled: Callable[[str], CodeType]) -> Iterator[None]:
+    """`dataclasses` makes its methods by calling `exec` on their source, so a global of that name sees it."""
+    vars(dataclasses)["exec"] = lambda source, *scopes: exec(compiled(source), *scopes)
+    try:
+        yield
+    finally:
+        del vars(dataclasses)["exec"]
 
 
 def nutpie_extension() -> Any:
@@ -29,6 +41,8 @@ def nutpie_extension() -> Any:
 @cache
 def scipy_routine(name: str) -> int:
     """The address of a routine of SciPy's BLAS or LAPACK, without `scipy.linalg`, a third of a small fit."""
+    import ctypes
+
     module = _unlisted_extension(f"scipy.linalg.cython_{'lapack' if name == 'dpotrf' else 'blas'}")
     name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
     pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)

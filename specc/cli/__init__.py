@@ -18,6 +18,7 @@ from typing import NoReturn
 
 import click
 
+from specc.cli.bytecode import kept_bytecode
 from specc.cli.failures import run_reporting
 
 # In the order of `--help`.
@@ -101,7 +102,8 @@ def main() -> NoReturn:
     status = 1
     # Registered first, so that it runs after every library's own handler.
     atexit.register(lambda: _leave(status))
-    status = invoke(sys.argv[1:])
+    with kept_bytecode():
+        status = invoke(sys.argv[1:])
     sys.exit(status)
 
 
