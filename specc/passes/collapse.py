@@ -18,6 +18,8 @@ def collapse(model: Model) -> Model:
 
         y ~ Bernoulli(logit=eta)   =>   successes @ eta - trials @ softplus(eta), over the distinct rows
 
+    A linear Normal model keeps only the factor R of its design (`gaussian`).
+
     This only regroups a sum. What depends on the data alone is kept as one constant, so the marginal
     likelihood is unchanged too.
     """

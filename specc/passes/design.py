@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from specc.evaluate.expressions import Evaluator
+from specc.evaluate.expressions import constant
 from specc.ir import build
 from specc.ir.dims import Dim, without
-from specc.ir.nodes import Dot, Expr
-from specc.passes.linear import LinearForm
+from specc.ir.nodes import Dot, Expr, Reduce
+from specc.passes.linear import ONE, LinearForm, linear_form
+
+Piece = tuple[Expr, Expr, Dim | None]  # columns, their coefficients, and the dim over both
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Design:
     """A predictor over `rows`: columns of data times coefficients, plus a `rest` of another form."""
 
     rows: Dim
-    pieces: list[tuple[Expr, Expr, Dim | None]]  # columns, their coefficients, and the dim over both
+    pieces: list[Piece]
     rest: LinearForm
 
     @classmethod
@@ -35,7 +38,15 @@ class Design:
 
     @property
     def width(self) -> int:
-        return sum(1 if dim is None else dim.size for *_, dim in self.pieces)
+        return width_of(self.pieces)
+
+    def effects(self) -> list[Piece]:
+        """The `rest` that has parameters, as pieces whose coefficients vary over the rows."""
+        pieces: list[Piece] = []
+        for part, scale in self.rest.items():
+            if part is not None:
+                pieces += [(scale * columns, effect, dim) for columns, effect, dim in _products(part)]
+        return pieces
 
     def coefficients(self, column: Dim) -> Expr:
         if len(self.pieces) == 1 and (own := self.pieces[0][2]) is not None:
@@ -43,14 +54,25 @@ class Design:
         return build.concat([(vector, dim) for _, vector, dim in self.pieces], column)
 
     def matrix(self) -> np.ndarray:
-        if len(self.pieces) == 1 and (own := self.pieces[0][2]) is not None:
-            return Evaluator()(build.spread(self.pieces[0][0], (self.rows, own)))[0]
-        matrix, start = np.empty((self.rows.size, self.width)), 0
-        for columns, _, dim in self.pieces:
-            own = dim or Dim.counted("one", 1)
-            matrix[:, start : start + own.size] = Evaluator()(columns, (self.rows, own))[0]
-            start += own.size
-        return matrix
+        blocks = [columns_of(piece, self.rows) for piece in self.pieces]
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks, dtype=np.float64)
+
+
+def columns_of(piece: Piece, rows: Dim) -> np.ndarray:
+    return constant(build.spread(piece[0], (rows, piece[2] or Dim.counted("one", 1))))
+
+
+def width_of(pieces: Iterable[Piece]) -> int:
+    return sum(1 if dim is None else dim.size for *_, dim in pieces)
+
+
+def _products(part: Expr) -> list[Piece]:
+    """`sum(X * b[g], k)` has a column for each `k`."""
+    if isinstance(part, Reduce) and part.calls("sum"):
+        form = linear_form(part.operand)
+        if None not in form and all(part.dim in columns.dims for columns in form.values()):
+            return [(columns, effect, part.dim) for effect, columns in form.items() if effect is not None]
+    return [(ONE, part, None)]
 
 
 def _matrix_and_vector(product: Dot, rows: Dim) -> tuple[Expr, Expr] | None:

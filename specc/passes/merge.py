@@ -32,6 +32,7 @@ class Groups:
 
     members: np.ndarray
     labels: np.ndarray
+    chosen: np.ndarray  # a row of each group
     select: RowSelector
 
     @classmethod
@@ -45,20 +46,29 @@ class Groups:
         chosen = np.zeros(labels.max(initial=-1) + 1, dtype=np.int64)
         chosen[labels] = members
         if len(chosen) == rows.size and not all(source.is_data for source in sources):
-            return cls(members, labels, _AllRows(rows))
-        return cls(
-            members, labels, RowSelector(rows, chosen, Dim(name, np.arange(1, len(chosen) + 1), is_rows=True))
-        )
+            return cls(members, labels, chosen, _AllRows(rows))
+        return cls(members, labels, chosen, select_rows(rows, chosen, name))
 
     @property
     def dim(self) -> Dim:
         return self.select.into
+
+    def refines(self, other: Groups) -> bool:
+        """Whether each group lies within one of `other`, which has the same members."""
+        if other is self:
+            return True
+        outer = other.labels[np.searchsorted(self.members, self.chosen)]
+        return np.array_equal(outer[self.labels], other.labels)
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         """Sums values, whose first axis is the members, within each group."""
         columns = values.reshape(len(values), -1).T
         sums = [np.bincount(self.labels, column, self.dim.size) for column in columns]
         return np.stack(sums, axis=-1).reshape(self.dim.size, *values.shape[1:])
+
+
+def select_rows(rows: Dim, chosen: np.ndarray, name: str) -> RowSelector:
+    return RowSelector(rows, chosen, Dim(name, np.arange(1, len(chosen) + 1), is_rows=True))
 
 
 class _AllRows(RowSelector):
@@ -76,10 +86,10 @@ def _distinct_rows(sources: list[Expr], rows: Dim, members: np.ndarray) -> np.nd
     ):
         values = np.moveaxis(constant(source), source.dims.index(rows), 0).reshape(rows.size, -1)
         for column in values.T:
-            if labels.max(initial=-1) + 1 == len(members):
+            if (count := labels.max(initial=-1) + 1) == len(members):
                 return labels
-            codes = _codes(column[members])
-            labels = _codes(labels * (codes.max() + 1) + codes)
+            codes = _codes(column if len(members) == rows.size else column[members])
+            labels = codes if count == 1 else _codes(labels * (codes.max() + 1) + codes)
     return labels
 
 
