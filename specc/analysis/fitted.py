@@ -20,6 +20,7 @@ from specc.ir.nodes import Expr, Param
 from specc.lower import Lowered
 from specc.spec import Spec
 from specc.stats.circular import unwrapped
+from specc.storage import take
 
 # A larger deterministic is computed on demand, unless it is kept.
 MOST_STORED_ELEMENTS = 1_000
@@ -97,11 +98,11 @@ class Fitted:
 
     def reported(self, name: str, elements: int | slice | np.ndarray) -> np.ndarray:
         """The draws of some rows of a summary, (chain, draw, ...). Each text label has a row, of 0 and 1."""
-        draws = self.values(name).reshape(*self.shape, -1)
-        if (labels := self.labels(name)) is None:
-            return np.asarray(draws[..., elements], dtype=np.float64)
-        element, label = np.divmod(np.arange(draws.shape[-1] * labels.size)[elements], labels.size)
-        return np.asarray(draws[..., element] == label, dtype=np.float64)
+        draws, labels = self.values(name).reshape(self.count, -1), self.labels(name)
+        places = np.arange(size_of(self.reported_dims(name)))[elements]
+        element, label = np.divmod(places, labels.size if labels else 1)
+        found = take(draws, np.ravel(element), 1).reshape(*self.shape, *places.shape)
+        return np.asarray(found if labels is None else found == label, dtype=np.float64)
 
     def evaluate(self, roots: list[Expr]) -> list[np.ndarray]:
         """Expressions of the model as (chain, draw, *dims)."""

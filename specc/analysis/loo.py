@@ -14,7 +14,7 @@ from specc.analysis.outcomes import Scored, caveats, locate, scorable_tables
 from specc.analysis.pointwise import by_row, log_mean_exp
 from specc.errors import SpecError, listing
 from specc.passes.discrete.latents import is_discrete
-from specc.stats.convergence import convergence
+from specc.stats.convergence import ess_of_mean
 from specc.stats.psis import k_limit, smooth
 
 PSIS_COLUMNS = ("elpd", "lpd", "pareto_k")  # `lpd` is of a row that stays in the fit
@@ -141,9 +141,7 @@ def relative_efficiency(fitted: Fitted) -> float:
     for name, draws in fitted.posterior.items():
         if name in discrete:
             continue
-        error = (fitted.result.convergence.get(name) or convergence(draws))["mcse_mean"]
-        with np.errstate(all="ignore"):
-            share = np.ravel(draws.var(axis=(0, 1), ddof=1) / error**2 / fitted.count)
+        share = ess_of_mean(draws) / fitted.count
         shares.append(np.where(np.isfinite(share), share, 1.0))
     return float(np.concatenate(shares).mean()) if shares else 1.0
 

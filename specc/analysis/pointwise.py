@@ -10,7 +10,6 @@ from specc.analysis.cavity import reads_discrete, summed_row_density
 from specc.analysis.fitted import Fitted
 from specc.analysis.outcomes import Scored, rows_of, scored_tables
 from specc.analysis.predictive.realisation import Realisation
-from specc.analysis.threads import in_runs
 from specc.catalog.formulas import log_normal, sqrt, where
 from specc.evaluate.density import chunks, evaluate_all, row_density
 from specc.evaluate.expressions import constant
@@ -29,6 +28,7 @@ from specc.passes.hoist import hoist
 from specc.passes.merge import Groups
 from specc.passes.pipeline import rewrite
 from specc.passes.sum_out import sum_out
+from specc.threads import in_runs
 
 _CHUNK = 400_000  # rows times draws, for one thread
 _SMALL = 5_000  # elements of a value that may always be held at every draw
@@ -53,7 +53,9 @@ def by_row(
     step = max(1, _CHUNK // fitted.count)
     # A long recurrence goes on from the chunks before, where each chunk would run all of it.
     is_stepped = any(isinstance(node, Scan) and isinstance(node.dim, Steps) for node in walk([density]))
-    source = Realisation(fitted.lowered, draws, fitted.count, 0) if is_stepped else None
+    # Of a long prior, only the labels that a chunk's rows look up are read.
+    is_long = any(values[0].size > _SMALL for values in draws.values())
+    source = Realisation(fitted.lowered, draws, fitted.count, 0) if is_stepped or is_long else None
 
     def chunk(part: slice) -> np.ndarray:
         at = np.arange(part.start, part.stop)

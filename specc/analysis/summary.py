@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from specc.analysis.fitted import Fitted
-from specc.analysis.threads import in_runs
 from specc.ir.dims import Dims, size_of
 from specc.stats.circular import circular_mean, circular_sd, influence_on_mean, wrapped
 from specc.stats.convergence import FIGURES, convergence
+from specc.stats.elements import Columns, by_elements
 from specc.stats.intervals import DEFAULT_INTERVALS, Intervals, estimates
+from specc.storage import read
 
 ESTIMATES = DEFAULT_INTERVALS.leading
 DIAGNOSTICS = ("mcse_mean", "ess_bulk", "ess_tail", "r_hat")
-_CHUNK = 500_000  # elements times draws, for one thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +45,15 @@ def summarise(
 ) -> Summary:
     """Of the given priors and deterministics; by default of the stored ones."""
     names: list[str] = []
-    spans, parts = {}, list[dict[str, np.ndarray]]()
-    for name in dict.fromkeys(fitted.stored if variables is None else variables):
+    spans, chosen = {}, list(dict.fromkeys(fitted.stored if variables is None else variables))
+    for name in chosen:
         start = len(names)
         names += element_names(name, fitted.reported_dims(name))
         spans[name] = range(start, len(names))
-        parts += _statistics(fitted, name, intervals)
+    # Those that are not stored are computed for the occasion, so they are held one at a time.
+    stored = [name for name in chosen if name in fitted.stored]
+    found = _statistics(fitted, stored, intervals)
+    parts = [(found if name in found else _statistics(fitted, [name], intervals))[name] for name in chosen]
     keys = (*intervals.leading, *DIAGNOSTICS, "median")
     columns = {key: np.concatenate([[], *(part[key] for part in parts)]) for key in keys}
     return Summary(names, columns, spans, intervals)
@@ -64,21 +67,22 @@ def element_names(name: str, dims: Dims) -> list[str]:
     return [f"{name}[{', '.join(each)}]" for each in itertools.product(*labels)]
 
 
-def _statistics(fitted: Fitted, name: str, intervals: Intervals) -> Iterator[dict[str, np.ndarray]]:
-    """Of one variable, a chunk of its elements at a time."""
-    values, known = fitted.values(name).reshape(*fitted.shape, -1), fitted.result.convergence.get(name)
-    period, labels = fitted.periods.get(name), fitted.labels(name)
+def _statistics(fitted: Fitted, names: list[str], intervals: Intervals) -> dict[str, Columns]:
+    values = {name: fitted.values(name).reshape(*fitted.shape, -1) for name in names}
+    periods, labelled = fitted.periods, set(filter(fitted.labels, names))
 
-    def statistics(chunk: slice) -> dict[str, np.ndarray]:
-        draws = fitted.reported(name, chunk) if labels else values[..., chunk]
-        if period and fitted.count > 1:
-            return _circular_statistics(fitted, draws, period, intervals)
+    def statistics(name: str, run: slice) -> Columns:
+        draws = fitted.reported(name, run) if name in labelled else read(values[name][..., run])
+        if name in periods and fitted.count > 1:
+            return _circular_statistics(fitted, draws, periods[name], intervals)
         found = estimates(draws, intervals)
-        if known is not None:
-            return found | {key: np.ravel(values)[chunk] for key, values in known.items()}
+        if (known := fitted.result.convergence.get(name)) is not None:
+            return found | {key: np.ravel(column)[run] for key, column in known.items()}
         return found | _convergence(fitted, draws, found["sd"])
 
-    return in_runs(statistics, size_of(fitted.reported_dims(name)), max(1, _CHUNK // fitted.count))
+    return by_elements(
+        statistics, {name: size_of(fitted.reported_dims(name)) for name in names}, fitted.count
+    )
 
 
 def _convergence(fitted: Fitted, draws: np.ndarray, sd: np.ndarray) -> dict[str, np.ndarray]:

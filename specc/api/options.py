@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeGuard
 
 from specc.analysis.fitted import Fitted, stored_variables, variable
 from specc.errors import Problem, Source, SpecError, did_you_mean, quoted
-from specc.executor.memory import MEMORY_VARIABLE, SAMPLER_STATISTICS, most_gigabytes
+from specc.executor.memory import MEMORY_VARIABLE, SAMPLER_STATISTICS, WORKING_COPIES, most_gigabytes
 from specc.executor.settings import DRAWS, Settings
 from specc.ir.dims import size_of
 from specc.ir.nodes import Expr
@@ -20,6 +22,7 @@ from specc.spec import Inference
 from specc.spec import document as yaml
 from specc.spec.fields import to_number, why_no_number
 from specc.spec.validate import Findings, written_keys
+from specc.storage import check_room, folder_with_room, is_large
 
 MOST_CHAINS = 1_000
 
@@ -148,7 +151,7 @@ def whole_number(value: object, what: str) -> int:
 
 
 def held_variables(lowered: Lowered, options: Options) -> dict[str, Expr]:
-    """Those whose draws a fit holds in memory. It checks the names that the options give."""
+    """Those whose draws a fit holds. It checks the names that the options give."""
     for name in options.settings.diagnose:
         if not params_in(variable(lowered.model, name)):
             message = f"`{name}` depends on no prior, so it has no draws to diagnose"
@@ -156,23 +159,24 @@ def held_variables(lowered: Lowered, options: Options) -> dict[str, Expr]:
     return stored_variables(lowered, (*options.keep, *options.settings.diagnose))
 
 
-def check_size(lowered: Lowered, options: Options) -> None:
-    """Refuses a fit whose draws would not fit in memory, before any work is done."""
+def check_size(lowered: Lowered, options: Options, folder: Path | None = None) -> None:
+    """Refuses, before any work, draws that would not fit in memory, on disk or in a run's `folder`."""
     settings = options.settings
     if settings.chains > MOST_CHAINS:
         message = f"{settings.chains:,} chains are more than the limit of {MOST_CHAINS:,}"
         raise SpecError(message, help="run fewer chains with more draws")
     sizes = {name: size_of(node.dims) for name, node in held_variables(lowered, options).items()}
     count = 1 if settings.method == "map" else settings.chains * (settings.draws or DRAWS)
-    # Saving holds a second copy, and the sampler has the priors on its own scale beside its statistics.
-    # It never sees the discrete ones, which are held as small integers.
+    # The sampler has the priors on its own scale. It never sees the discrete ones, which are small integers.
     discrete = {latent.name: latent.dtype.itemsize for latent in latents_of(lowered.model)}
     sampled = sum(sizes[each.name] for each in lowered.model.priors if each.name not in discrete)
-    sampled += SAMPLER_STATISTICS
-    held = sum(size * discrete.get(name, 8) for name, size in sizes.items())
-    # nutpie holds the tuning steps too, in buffers that grow by doubling.
+    continuous = [8 * count * size for size in (sampled, *(sizes[name] for name in sizes.keys() - discrete))]
+    on_disk = sum(filter(is_large, continuous))
+    held = sum(continuous) - on_disk + count * sum(sizes[name] * size for name, size in discrete.items())
+    # nutpie holds statistics of the tuning steps too, in buffers that grow by doubling.
     tuning = settings.chains * (settings.tune or 0) if settings.method == "nuts" else 0
-    needed = (2 * count * held + 8 * (count + 2 * tuning) * sampled) // 10**6  # megabytes
+    working = 8 * (count * WORKING_COPIES + (count + 2 * tuning) * SAMPLER_STATISTICS)
+    needed = (2 * held + working) // 10**6  # megabytes; a user's xarray of the draws is a second copy
     limit = most_gigabytes()
     if needed > 1_000 * limit:
         largest = max(sizes, key=sizes.__getitem__, default="")
@@ -183,6 +187,12 @@ def check_size(lowered: Lowered, options: Options) -> None:
             help=f"{fewer}take fewer draws or store less (the largest variable is `{largest}`), "
             f"or set {MEMORY_VARIABLE} higher",
         )
+    if on_disk:
+        temporary = folder_with_room(on_disk)
+        if folder is not None:
+            shared = on_disk * (os.stat(folder).st_dev == os.stat(temporary).st_dev)
+            saved = 8 * count * (sum(sizes.values()) + sampled * (sampled <= count))
+            check_room(folder, saved + shared, "free some, take fewer draws, or choose another `--out`")
 
 
 def _node(value: Any) -> yaml.Node:

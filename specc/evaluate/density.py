@@ -13,6 +13,7 @@ from specc.ir.dims import size_of
 from specc.ir.model import Likelihood, Model
 from specc.ir.nodes import Data, Expr
 from specc.ir.traverse import params_in, walk
+from specc.storage import allocate, release
 
 # The elements of the largest array in one chunk of work: 8 MB of float64.
 CHUNK = 1_000_000
@@ -41,6 +42,12 @@ def chunks(
     draws: Draws, roots: list[Expr], overrides: Overrides | None = None, size: int | None = None
 ) -> Iterator[Evaluator]:
     """Evaluators over chunks of draws, so short that no intermediate value of `roots` outgrows `size`."""
+    return (evaluator for _, evaluator in _runs(draws, roots, overrides, size))
+
+
+def _runs(
+    draws: Draws, roots: list[Expr], overrides: Overrides | None, size: int | None = None
+) -> Iterator[tuple[slice, Evaluator]]:
     widest = max((size_of(node.dims) for node in walk(roots) if not node.is_data), default=1)
     step = max(1, (size or CHUNK) // max(1, widest))
     # What no draw changes is computed once for all chunks.
@@ -48,7 +55,9 @@ def chunks(
     known = {node: fixed(node) for node in walk(roots, lambda node: not node.is_data) if node.is_data}
     known |= {node: values[None] for node, values in (overrides or {}).items()}
     for start in range(0, draw_count(draws), step):
-        yield Evaluator({name: values[start : start + step] for name, values in draws.items()}, known)
+        run = slice(start, start + step)
+        yield run, Evaluator({name: values[run] for name, values in draws.items()}, known)
+        release(*draws.values())
 
 
 def draw_count(draws: Draws) -> int:
@@ -57,14 +66,19 @@ def draw_count(draws: Draws) -> int:
 
 def evaluate_all(roots: list[Expr], draws: Draws, overrides: Overrides | None = None) -> list[np.ndarray]:
     """Each of `roots` at every draw, as (draws, *dims), in chunks of draws."""
-    pieces = [[evaluator(root) for root in roots] for evaluator in chunks(draws, roots, overrides)]
-    count = draw_count(draws)
-    return [
-        np.broadcast_to(parts[0], (count, *parts[0].shape[1:]))
-        if not params_in(root)
-        else np.concatenate(parts)
-        for root, parts in zip(roots, zip(*pieces, strict=True), strict=True)
-    ]
+    count, is_drawn = draw_count(draws), [bool(params_in(root)) for root in roots]
+    found: list[np.ndarray] = []
+    for run, evaluator in _runs(draws, roots, overrides):
+        for place, values in enumerate(map(evaluator, roots)):
+            if not run.start:
+                shape = (count, *values.shape[1:])
+                found.append(
+                    allocate(shape, values.dtype) if is_drawn[place] else np.broadcast_to(values, shape)
+                )
+            if is_drawn[place]:
+                found[place][run] = values
+        release(*found)
+    return found
 
 
 def log_density(model: Model, draws: Draws) -> np.ndarray:

@@ -15,6 +15,7 @@ from specc.ir.dims import shape_of, size_of
 from specc.ir.model import Model
 from specc.ir.nodes import Expr, Number, Param
 from specc.ir.traverse import Rewriter
+from specc.storage import allocate, pieces
 
 
 def bounded(free: Expr, lower: Expr | None, upper: Expr | None) -> tuple[Expr, Expr]:
@@ -27,6 +28,13 @@ def bounded(free: Expr, lower: Expr | None, upper: Expr | None) -> tuple[Expr, E
     if upper is not None:
         return upper - exp(free), free
     return free, Number(0.0)
+
+
+def _standard_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    values = allocate(shape)
+    for piece in pieces(values):
+        rng.standard_normal(out=values[piece])
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +73,7 @@ class FlatSpace:
         values = self._split(points)
         for prior in self.model.innovations:
             shape = (len(points), *shape_of(prior.dims))
-            values[prior.name] = np.broadcast_to(0.0, shape) if rng is None else rng.standard_normal(shape)
+            values[prior.name] = np.broadcast_to(0.0, shape) if rng is None else _standard_normal(rng, shape)
         return evaluate_all([rewrite(root) for root in roots], values, tuning)
 
     def variables(

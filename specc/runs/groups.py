@@ -19,6 +19,7 @@ from specc.analysis.outcomes import labels_at
 from specc.evaluate.expressions import Evaluator
 from specc.ir.dims import Dims, union
 from specc.ir.model import Likelihood
+from specc.storage import is_mapped
 
 if TYPE_CHECKING:
     import xarray
@@ -38,10 +39,15 @@ class Group:
     coords: Mapping[str, np.ndarray]
 
     def to_xarray(self) -> xarray.Dataset:
-        """A copy, so that a user's changes to it never reach the fit."""
+        """A copy, so that a user's changes never reach the fit. An array in a file is read-only instead."""
         import xarray
 
-        return xarray.Dataset(self.variables, self.coords, ATTRIBUTES).copy(deep=True)
+        variables = {
+            name: (dims, np.broadcast_to(values, values.shape) if is_mapped(values) else values.copy())
+            for name, (dims, values) in self.variables.items()
+        }
+        coords = {name: labels.copy() for name, labels in self.coords.items()}
+        return xarray.Dataset(variables, coords, dict(ATTRIBUTES))
 
 
 def escape(name: str) -> str:

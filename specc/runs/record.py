@@ -21,8 +21,9 @@ from specc.executor.settings import Settings
 from specc.ir.model import Note
 from specc.runs import layout
 from specc.runs.migrate import migrated_fields
+from specc.storage import pieces
 
-_CHECKSUM_RUN = 2**20
+_CHECKSUM_RUN = 2**16  # numbers, which stay in cache
 _LIBRARIES = {"pymc": ("pymc", "pytensor", "llvmlite"), "pyro": ("pyro-ppl", "torch", "llvmlite")}
 
 
@@ -98,11 +99,10 @@ def checksum(parts: Iterable[bytes | np.ndarray]) -> str:
         if isinstance(part, bytes):
             value = zlib.crc32(part, value)
             continue
-        numbers = np.ravel(part)  # Small integers are widened a run at a time.
-        for start in range(0, numbers.size, _CHECKSUM_RUN):
-            value = zlib.crc32(
-                np.ascontiguousarray(numbers[start : start + _CHECKSUM_RUN], "<f8").data, value
-            )
+        for piece in pieces(part):
+            numbers = np.ravel(part[piece])  # Small integers are widened a run at a time.
+            for start in range(0, numbers.size, _CHECKSUM_RUN):
+                value = zlib.crc32(np.asarray(numbers[start : start + _CHECKSUM_RUN], "<f8").data, value)
     return f"{value:08x}"
 
 

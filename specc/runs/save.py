@@ -20,6 +20,7 @@ from specc.runs.files import to_json, write_csv
 from specc.runs.groups import groups_of
 from specc.runs.netcdf import write_groups
 from specc.runs.record import checksum, describe, model_fields
+from specc.storage import check_room, is_mapped
 
 
 def save_run(
@@ -37,6 +38,8 @@ def save_run(
     table = summary or summarise(fitted)
 
     def fill(folder: Path) -> None:
+        if on_disk := sum(each.nbytes for each in fitted.posterior.values() if is_mapped(each)):
+            check_room(folder, on_disk, "free some, or save the run on another disk")
         checksums = _write_model(fitted, folder) | _write_draws(fitted, folder)
         write_csv(folder / layout.SUMMARY, table.header, table.rows())
         if plots:
@@ -75,7 +78,10 @@ def _write_draws(fitted: Fitted, folder: Path) -> dict[str, str]:
 
 
 def _sampler_arrays(result: Result) -> dict[str, Any]:
-    arrays = {"points": result.points, "loss": result.loss}
+    """The points serve only the evidence, whose proposal needs more draws than parameters."""
+    points = result.points
+    is_spare = points is not None and is_mapped(points) and points.shape[2] > points[..., 0].size
+    arrays = {"points": None if is_spare else points, "loss": result.loss}
     arrays |= {f"tuning_{index}": values for index, values in enumerate(result.tuning.values())}
     return {name: values for name, values in arrays.items() if values is not None}
 

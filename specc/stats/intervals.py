@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specc.stats.convergence import blocks, is_constant, quantile
+from specc.stats.convergence import is_constant, quantile
+from specc.stats.elements import blocks
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,6 @@ def test_an_approximation_claims_no_convergence():
 def test_a_long_variable_is_summed_up_in_runs_to_the_same_figures(method, monkeypatch):
     fitted = made_up(settings=Settings(method=method))
     whole = summarise(fitted).columns
-    monkeypatch.setattr("specc.analysis.summary._CHUNK", 4 * fitted.count)
+    monkeypatch.setattr("specc.stats.elements._BLOCK", 4 * fitted.count)
     for key, values in summarise(fitted).columns.items():
         np.testing.assert_allclose(values, whole[key], rtol=1e-12)

@@ -61,6 +61,7 @@ def test_draws_past_the_memory_limit_are_refused(monkeypatch):
     with pytest.raises(SpecError, match="over the limit of 8 GB"):
         check_size(lowered(), options(draws=10**7))
     monkeypatch.setenv("SPECC_MAX_MEMORY_GB", "100")
+    monkeypatch.setattr("specc.storage.check_room", lambda *_: None)
     check_size(lowered(), options(draws=10**7))
     with pytest.raises(SpecError, match="limit of 1,000"):
         check_size(lowered(), options(chains=10**5, draws=1))

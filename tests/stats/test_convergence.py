@@ -2,7 +2,7 @@ import arviz
 import numpy as np
 import pytest
 
-from specc.stats.convergence import FIGURES, convergence, e_bfmi
+from specc.stats.convergence import FIGURES, convergence, e_bfmi, ess_of_mean
 from specc.stats.intervals import estimates
 
 
@@ -43,6 +43,17 @@ def test_zeros_and_ones_get_the_figures_of_any_two_values(draws):
     found, shifted = convergence(binary), convergence(binary + 5.0)
     for figure in FIGURES:
         np.testing.assert_allclose(found[figure], shifted[figure], rtol=1e-9)
+
+
+def test_values_that_differ_only_in_their_last_bits_keep_their_ranks():
+    ranks = series(4, 200).reshape(800, -1).argsort(axis=0).argsort(axis=0).reshape(4, 200, -1)
+    close = np.where(ranks == 0, -1.0, 1 + 2.0**-50 * ranks)
+    np.testing.assert_allclose(convergence(close)["ess_bulk"], reference(arviz.ess, ranks, method="bulk"))
+
+
+def test_the_ess_of_the_mean_agrees_with_arviz():
+    values = series(3, 201)
+    np.testing.assert_allclose(ess_of_mean(values), reference(arviz.ess, values, method="mean"))
 
 
 def test_one_chain_is_judged_by_its_halves():

@@ -25,10 +25,10 @@ from specc.ir.traverse import Rewriter, params_in, walk
 from specc.ir.wrappers import uncensored
 from specc.lower import Extended, Key, Lag, Lowered, predictor_columns
 from specc.passes.hoist import hoist
+from specc.storage import is_large, take
 
 # The draws behind an expected value that has no formula.
 REPEATS = 100
-_MOST_COPIED = 2**24  # elements of a prior, over all draws
 
 
 def outcome_keys(rows: np.ndarray, name: str, seed: int) -> np.ndarray:
@@ -137,8 +137,8 @@ class Realisation(Narrower):
     def param_at(self, param: Param, dim: Dim, positions: np.ndarray) -> np.ndarray:
         axis, known = 1 + param.dims.index(dim), self._known.get(param.name)
         if known is not None and self._covers(param, dim, positions):
-            if known.size > _MOST_COPIED:
-                return _floats(known.take(positions, axis))
+            if is_large(known.nbytes):
+                return _floats(take(known, positions, axis))
             return _floats(np.moveaxis(self._by_label(param.name, axis)[positions], 0, axis))
         is_small = size_of(param.dims) * self.count <= SMALL and not self.is_fed(param)
         if is_small or dim is not self._free_dim(param):
@@ -188,7 +188,7 @@ class Realisation(Narrower):
         is_mixed = known is not None and not self._covers(param, dim, positions[:0])
         if known is not None and not is_mixed:
             is_new = positions >= known.shape[axis]
-            by_label[~is_new] = np.moveaxis(known, axis, 0)[positions[~is_new]]
+            by_label[~is_new] = np.moveaxis(take(known, positions[~is_new], axis), axis, 0)
         places = np.flatnonzero(is_new)
         for run in self.runs([param, *prior.dist.expressions()], dim, len(places)):
             at = positions[places[run]]

@@ -18,7 +18,8 @@ from specc.ir.dims import element_name, size_of
 from specc.ir.model import Model, Prior
 from specc.ir.nodes import Apply
 from specc.ir.traverse import params_in, walk
-from specc.stats.convergence import FEWEST_DRAWS, convergence, e_bfmi
+from specc.stats.convergence import FEWEST_DRAWS, convergence_of_each, e_bfmi
+from specc.storage import pieces, read, slabs
 
 MOST_R_HAT, ESS_PER_CHAIN = 1.01, 100  # as Vehtari et al. (2021) advise
 LEAST_E_BFMI = 0.3  # as Betancourt (2017) advises
@@ -72,7 +73,7 @@ def diagnose(
 ) -> tuple[Diagnostics, Convergence]:
     """The verdict, and the figures of the variables that it covers: those in `names`, or every prior."""
     diverging, judged = stats["diverging"], judged_draws(model, names, draws)
-    figures = {name: convergence(values) for name, values in judged.items()}
+    figures = convergence_of_each(judged)
     limit = r_hat_limit(sum(values[0, 0].size for values in judged.values()))
     needed = ESS_PER_CHAIN * len(diverging)
     r_hat = Extreme.of(model, figures, "r_hat", limit, 1)
@@ -81,7 +82,7 @@ def diagnose(
 
     failures: list[str] = []
     remarks: list[str] = []
-    if broken := [name for name, values in {**draws, **judged}.items() if not np.isfinite(values).all()]:
+    if broken := [name for name, values in {**draws, **judged}.items() if not _is_finite(values)]:
         failures.append(f"Some draws of {quoted(broken)} are not finite.")
     if diverging.shape[1] < FEWEST_DRAWS:
         failures.append("The chains are too short to check.")
@@ -127,17 +128,21 @@ def diagnose(
 def uncovered(model: Model, draws: Draws, earlier: Sequence[Draws], names: Sequence[str] = ()) -> str | None:
     """The failure of a retry that looks well only because it keeps out of where an earlier attempt went."""
     before = [judged_draws(model, names, each) for each in earlier]
-    for name, own in judged_draws(model, names, draws).items() if earlier else ():
-        low, high = own.min(axis=(0, 1)), own.max(axis=(0, 1))
-        is_varying = high - low > _SINGULAR * np.abs(high)
-        for values in (each[name] for each in before):
-            is_beyond = np.abs(values - (low + high) / 2) > (0.5 + _MARGIN) * (high - low)
-            is_missed = (is_beyond.mean(axis=1) > _STRAYING).any(axis=0) & is_varying
-            if is_missed.any():
-                at = int(is_missed.argmax())
-                place = np.median(values[is_beyond & (np.arange(is_missed.size) == at).reshape(low.shape)])
-                where = f"`{_element(model, name, at)}` is {place:.3g}"
-                return f"The draws miss a region that an earlier attempt found, where {where}."
+    for name, whole in judged_draws(model, names, draws).items() if earlier else ():
+        shape = (*whole.shape[:2], whole[0, 0].size)
+        for run, own in slabs(whole.reshape(shape), 2):
+            low, high = own.min(axis=(0, 1)), own.max(axis=(0, 1))
+            is_varying = high - low > _SINGULAR * np.abs(high)
+            for values in (
+                read(each[name].reshape(*each[name].shape[:2], shape[2])[..., run]) for each in before
+            ):
+                is_beyond = np.abs(values - (low + high) / 2) > (0.5 + _MARGIN) * (high - low)
+                is_missed = (is_beyond.mean(axis=1) > _STRAYING).any(axis=0) & is_varying
+                if is_missed.any():
+                    at = int(is_missed.argmax())
+                    place = np.median(values[..., at][is_beyond[..., at]])
+                    where = f"`{_element(model, name, run.start + at)}` is {place:.3g}"
+                    return f"The draws miss a region that an earlier attempt found, where {where}."
     return None
 
 
@@ -158,10 +163,17 @@ def jump_cause(model: Model) -> str | None:
     )
 
 
+def _is_finite(draws: np.ndarray) -> bool:
+    return all(np.isfinite(draws[piece]).all() for piece in pieces(draws))
+
+
 def _is_stuck(prior: Prior, draws: np.ndarray) -> bool:
     """A joint support may fix every element, as a simplex of one does."""
     is_fixed = catalog.support(prior.dist).joint is not None or not draws.size
-    return not is_fixed and bool((draws == draws[:, :1]).all(axis=1).any())
+    if is_fixed or not (draws[:, 0] == draws[:, -1]).any():
+        return False
+    elements = draws.reshape(*draws.shape[:2], -1)
+    return any((slab == slab[:, :1]).all(axis=1).any() for _, slab in slabs(elements, 2))
 
 
 def _tied_by_rounding(model: Model, draws: Mapping[str, np.ndarray]) -> list[Prior]:

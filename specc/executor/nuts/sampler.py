@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import inspect
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,7 @@ from arro3.core import list_flatten
 from specc.backends.base import TINY_GRADIENT, Kernel
 from specc.errors import SpecError
 from specc.private import nutpie_exact_normal, nutpie_extension
+from specc.storage import allocate, is_large, release, slabs
 
 _NUTPIE = nutpie_extension()
 
@@ -31,6 +35,7 @@ _STATS = {
 }
 FULL_DEPTH = 10  # of the tree, as in Stan
 _POLL_MS = 100  # between reports of progress, and looks for an interruption
+_EXPAND = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 2, *[ctypes.c_void_p] * 3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +86,11 @@ def run_nuts(
     progress = _NUTPIE.ProgressType.template_callback(
         _POLL_MS, "{{ total_finished_draws }}", cores, lambda text: done.__setitem__(0, int(text))
     )
-    make, model = _model(kernel, start, cores)
+    # Python's part in each step counts for nothing where the points are large.
+    recorder = (
+        _Recorder(plan, kernel.size) if is_large(8 * plan.chains * plan.iterations * kernel.size) else None
+    )
+    make, model = _model(kernel, start, cores, recorder)
     # Versions after 0.16.8 take more than five arguments: a second callback, and its rate.
     callback = (None, _POLL_MS) if len(inspect.signature(make).parameters) > 5 else ()
     sampler = make(settings, cores, model, progress, *callback, _NUTPIE.PyStorage.arrow())
@@ -95,18 +104,62 @@ def run_nuts(
         raise
     draws, stats = sampler.take_results().get_arrow_trace()
     energy = np.stack([batch.column("energy").to_numpy()[plan.tune :] for batch in stats])
-    return _points(draws, plan, kernel.size), _statistics(stats, plan), energy
+    points = recorder.points(draws) if recorder else _points(draws, plan, kernel.size)
+    return points, _statistics(stats, plan), energy
 
 
-def _model(kernel: Kernel, start: Callable[[int], np.ndarray], cores: int) -> tuple[Any, Any]:
+class _Recorder:
+    """Stores the points that are kept as they come, where nutpie would hold every step in memory.
+
+    nutpie does not say whose point it passes, but a thread runs one whole chain after another. So a chain
+    takes the next row when it starts, and nutpie stores only the number of each step among those of all rows.
+    """
+
+    def __init__(self, plan: Plan, size: int) -> None:
+        self._plan, self._points = plan, allocate((plan.chains, plan.draws, size))
+        self._rows = count()
+        self._next: dict[int, int] = {}  # by thread: a `threading.local` would not outlast one callback
+
+    def __call__(self, point: np.ndarray) -> np.ndarray:
+        plan, number = self._plan, self._next.get(threading.get_ident(), 0)
+        if number % plan.iterations == 0:
+            number = next(self._rows) * plan.iterations
+        self._next[threading.get_ident()] = number + 1
+        row, step = divmod(number, plan.iterations)
+        draw, dropped = divmod(step - plan.tune, plan.thin)
+        if draw >= 0 and not dropped:
+            self._points[row, draw] = point
+            release(self._points)
+        return np.array([number], np.float64)
+
+    def expand(self, size: int, _: int, point: int, out: int, shared: int) -> int:
+        """The same, as nutpie's C function."""
+        (number,) = self(np.asarray((ctypes.c_double * size).from_address(point)))
+        ctypes.c_double.from_address(out).value = number
+        return 0
+
+    def points(self, batches: list[Any]) -> np.ndarray:
+        """In the order of nutpie's chains, which does not depend on the threads."""
+        numbers = np.stack([list_flatten(batch.column("point")).to_numpy() for batch in batches])
+        rows, steps = np.divmod(numbers.astype(np.int64), self._plan.iterations)
+        assert (steps == np.arange(self._plan.iterations)).all() and (rows == rows[:, :1]).all()
+        if (np.diff(order := rows[:, 0]) < 0).any():
+            for run, slab in slabs(self._points, 1):
+                self._points[:, run] = slab[order]
+        return self._points
+
+
+def _model(
+    kernel: Kernel, start: Callable[[int], np.ndarray], cores: int, recorder: _Recorder | None
+) -> tuple[Any, Any]:
     """The model keeps each point as it is; the user's variables are worked out afterwards."""
-    size = kernel.size
+    size, stored = kernel.size, 1 if recorder else kernel.size
     sizes: dict[str, int] = {}
-    variables = _NUTPIE.PyVariable.new_variables(["point"], ["float64"], [(size,)], sizes, {})
+    variables = _NUTPIE.PyVariable.new_variables(["point"], ["float64"], [(stored,)], sizes, {})
     if (callback := kernel.callback(cores)) is None:
         model = _NUTPIE.PyModel(
             lambda: partial(_with_nonzero_gradient, kernel),
-            lambda *seeds: lambda point: {"point": np.array(point)},
+            lambda *seeds: lambda point: {"point": (recorder or np.array)(point)},
             variables,
             size,
             dim_sizes=sizes,
@@ -116,7 +169,13 @@ def _model(kernel: Kernel, start: Callable[[int], np.ndarray], cores: int) -> tu
         )
         return _NUTPIE.PySampler.from_pyfunc, model
     density, copy, shared, owner = callback
-    functions = _NUTPIE.LogpFunc(density, shared, owner), _NUTPIE.ExpandFunc(size, size, copy, shared, owner)
+    if recorder:
+        expand = _EXPAND(recorder.expand)
+        copy, owner = ctypes.cast(expand, ctypes.c_void_p).value or 0, (owner, expand)
+    functions = (
+        _NUTPIE.LogpFunc(density, shared, owner),
+        _NUTPIE.ExpandFunc(size, stored, copy, shared, owner),
+    )
     return _NUTPIE.PySampler.from_pymc, _NUTPIE.PyMcModel(*functions, variables, size, sizes, {}, start, None)
 
 

@@ -10,6 +10,7 @@ from specc.backends.base import Kernel
 from specc.executor.nuts.normality import LONG_STEP
 from specc.executor.nuts.sampler import Plan, run_nuts
 from specc.private import nutpie_has_exact_normal
+from specc.storage import is_mapped
 from tests.executor.densities import Plain, undefined
 
 PLAN = Plan(chains=2, draws=1500, tune=200, target_accept=0.8)
@@ -32,6 +33,17 @@ def test_draws_follow_the_density(options):
     points, statistics = sample(replace(PLAN, **options))
     assert stats.kstest(points[..., 1].ravel(), stats.norm(-3).cdf).statistic < 0.05
     assert statistics["lp"] == pytest.approx(-0.5 * ((points - [1, -3]) ** 2).sum(axis=2))
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+def test_points_that_are_stored_as_they_come_are_those_that_nutpie_keeps(monkeypatch, cores):
+    plan = replace(PLAN, chains=5, draws=20, tune=30, thin=3)
+    expected, _ = sample(plan)
+    monkeypatch.setattr("specc.storage.MOST_IN_MEMORY", 100)
+    monkeypatch.setattr("specc.storage.PIECE", 500)
+    monkeypatch.setattr("specc.executor.nuts.sampler.count", lambda: iter([3, 0, 4, 1, 2]))
+    points, *_ = run_nuts(Gaussian(), plan, 1, cores, lambda seed: np.full(2, 0.1), lambda done: None)
+    assert is_mapped(points) and (points == expected).all()
 
 
 class LogGamma:

@@ -1,6 +1,6 @@
 import pytest
 
-from specc.analysis import threads
+from specc import threads
 
 
 @pytest.mark.parametrize("size", [0, 2, 3, 100])
