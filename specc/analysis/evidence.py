@@ -11,7 +11,6 @@ from specc import catalog
 from specc.analysis.fitted import Fitted
 from specc.analysis.mass import TotalMass, total_mass
 from specc.analysis.pointwise import likelihood_alone
-from specc.analysis.threads import in_runs
 from specc.cores import one_blas_thread
 from specc.errors import SpecError, did_you_mean, listing, quoted
 from specc.evaluate.density import log_density
@@ -28,6 +27,7 @@ from specc.passes.sum_out import sum_out
 from specc.stats.bridge import bridge
 from specc.stats.convergence import FEWEST_DRAWS
 from specc.stats.importance import Estimate, importance, mean_weight
+from specc.threads import in_runs
 
 METHODS = ("auto", "exact", "bridge", "importance", "naive")
 _WORDS = {

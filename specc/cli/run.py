@@ -61,10 +61,11 @@ def command(model: Model, out: Path | None, force: bool, as_json: bool, **flags:
       specc run model.yaml --sweep degree=1..10 --out runs/degrees
     """
     from specc.api.model import fit_model
-    from specc.api.options import as_flag, resolve
+    from specc.api.options import as_flag, check_size, resolve
     from specc.api.progress import shown_progress
     from specc.render.text import fit_text
     from specc.runs import Destination, save_run
+    from specc.runs.files import nearest_folder
     from specc.runs.record import describe
 
     started = click.get_current_context().obj
@@ -77,6 +78,7 @@ def command(model: Model, out: Path | None, force: bool, as_json: bool, **flags:
 
         return run_sweep(model, options, scheduler, destination, as_json)
     destination.check(model.lowered.tables)
+    check_size(model.lowered, options, nearest_folder(destination.path))
     with shown_progress(options.quiet) as progress:
         fit = fit_model(model, options, progress)
         folder = save_run(

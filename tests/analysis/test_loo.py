@@ -158,7 +158,7 @@ def test_a_failed_fit_warns_and_a_mode_is_refused():
 
 
 def test_memory_does_not_grow_with_rows_times_draws(monkeypatch):
-    monkeypatch.setattr("specc.analysis.threads.analysis_threads", lambda: 1)
+    monkeypatch.setattr("specc.threads.analysis_threads", lambda: 1)
     x = np.random.default_rng(0).normal(size=20_000)
     rows = {"x": np.where(np.arange(len(x)) < 3, np.nan, x), "y": 3 * x}
     both = model("b: 'Normal(0, 1)'", "  x: Normal(0, 1)\n  y: Normal(b * x, 1)", rows=rows)

@@ -13,7 +13,6 @@ from specc.analysis.predictive.request import Request
 from specc.analysis.predictive.roles import Roles
 from specc.analysis.predictive.rows import Rows, Shown, filled
 from specc.analysis.predictive.targets import Predictand
-from specc.analysis.threads import in_runs
 from specc.data import positions
 from specc.errors import DataError, SpecError, counted
 from specc.evaluate.expressions import constant
@@ -21,6 +20,7 @@ from specc.executor.progress import Progress
 from specc.ir.build import include
 from specc.ir.dims import shape_of
 from specc.lower import Lowered, find_column
+from specc.threads import in_runs
 
 _MOST_NEW_LABELS = 3  # that are named for a group
 # Stratified draws of a mediator: at most so many for a row, enough for a group, and the most for all rows.

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from specc.analysis.predictive.targets import Predictand
-from specc.analysis.threads import in_runs
 from specc.executor.progress import SILENT, Progress
 from specc.ir.dims import shape_of, size_of
 from specc.stats.intervals import DEFAULT_INTERVALS, Intervals, estimates
+from specc.threads import in_runs
 
 _RUN = 256_000  # rows times draws
 

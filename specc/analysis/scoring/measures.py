@@ -9,9 +9,9 @@ import numpy as np
 from specc import catalog
 from specc.analysis.predictive.realisation import Realisation
 from specc.analysis.replicates import expected_values, recorded_cells, recorded_ranges
-from specc.analysis.threads import in_runs
 from specc.ir.dims import size_of
 from specc.stats.scoring import crps
+from specc.threads import in_runs
 
 _RUN = 256_000  # cells times draws, for one thread
 

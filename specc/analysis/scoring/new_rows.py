@@ -14,7 +14,6 @@ from specc.analysis.outcomes import Scored, rows_of, scored_tables
 from specc.analysis.pointwise import log_mean_exp
 from specc.analysis.predictive.realisation import Realisation
 from specc.analysis.scoring.left_out import variances
-from specc.analysis.threads import in_runs
 from specc.catalog.formulas import sqrt
 from specc.data import Table
 from specc.evaluate.density import row_density
@@ -22,6 +21,7 @@ from specc.ir.build import include
 from specc.ir.model import Dist, Likelihood
 from specc.ir.nodes import Expr
 from specc.lower import Extended, Query, extend
+from specc.threads import in_runs
 
 _RUN = 256_000  # rows times draws, for one thread
 

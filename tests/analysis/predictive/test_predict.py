@@ -264,7 +264,7 @@ def test_held_out_rows_can_be_scored_and_fitted_rows_replicated():
 
 
 def test_memory_does_not_grow_with_rows_times_draws(monkeypatch):
-    monkeypatch.setattr("specc.analysis.threads.analysis_threads", lambda: 2)
+    monkeypatch.setattr("specc.threads.analysis_threads", lambda: 2)
     spec = GROUPS.replace("    determ", "      e[t]: Normal(0, tau)\n    determ").format("Normal(mu + e, 1)")
     fit, size = fit_of(model_of(spec, t=ROWS), {"b": 2, "tau": 3, "u": 0, "e": 0}), 4000
     tracemalloc.start()
