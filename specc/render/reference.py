@@ -10,7 +10,6 @@ import jinja2
 
 from specc import catalog
 from specc.catalog.derived import DERIVED
-from specc.catalog.domains import REAL
 from specc.catalog.entry import Entry, Parameter
 from specc.catalog.functions import FUNCTIONS, Function
 from specc.catalog.scalar import Scalar
@@ -25,16 +24,14 @@ def reference() -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(call=_call, function_call=_function_call, values=_values, limits=_limits)
+    environment.globals.update(call=_call, function_call=_function_call, support=_support, optional=_optional)
     return environment.get_template("reference.md.j2").render(
         subjects=catalog.subjects(),
-        scalar=lambda entry: isinstance(entry, Scalar),
         expanded=EXPANDED,
         kernels=KERNELS,
         functions=[function for function in FUNCTIONS.values() if function.meaning],
         derived=DERIVED,
         builtins={name: each for name, each in BUILTINS.items() if name not in DERIVED},
-        anything=REAL,
     )
 
 
@@ -47,25 +44,20 @@ def _function_call(function: Function) -> str:
     return f"{function.name}({operands if function.kind == 'elementwise' else 'x, dim'})"
 
 
-def _limits(parameters: Sequence[Parameter]) -> str:
-    """What the arguments must be, where not just any number will do."""
-    names: dict[str, list[str]] = {}
-    for each in parameters:
-        if not each.internal:
-            for words in [each.domain.words] * (each.domain is not REAL) + ["optional"] * each.optional:
-                names.setdefault(words, []).append(f"`{each.name}`")
-    return "; ".join(f"{', '.join(listed)}: {words}" for words, listed in names.items())
+def _optional(parameters: Sequence[Parameter]) -> str:
+    names = [f"`{each.name}`" for each in parameters if each.optional and not each.internal]
+    return f" Optional: {', '.join(names)}." if names else ""
 
 
-def _values(entry: Entry) -> str:
-    assert isinstance(entry, Scalar)
+def _support(entry: Entry) -> str:
+    """The bounds on a draw, where it has any."""
+    if not isinstance(entry, Scalar) or entry.lower is None:
+        return ""
     lower, upper = (
         end if end is None or isinstance(end, str) else f"{end:g}" for end in (entry.lower, entry.upper)
     )
     sign = "<" if entry.open else "≤"
-    if lower is None:
-        return "any"
-    return f"{lower} {sign} x" + (f" {sign} {upper}" if upper else "")
+    return f" Support: {lower} {sign} x" + (f" {sign} {upper}." if upper else ".")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 - `sh`: each `specc` line is run. It must exit with 0, or with N after the comment `# exits with N`.
   The only other lines allowed are those of `SET_UP`, which install and build, and are not run.
 - `console`: the same after `$ `. The lines below a command must be in its output, but for their numbers;
-  `…` stands for anything.
+  `…` stands for anything. In the README and the tutorial, `monte_carlo.py` checks the numbers too.
 - `python`: run, with the names of the page's earlier blocks.
 - `yaml`: parsed as sections of a spec, and loaded if it has `data` and `likelihoods`. A first line such as
   `# model.yaml` saves it there; if that file exists, the block must say the same.

@@ -6,9 +6,10 @@ import shutil
 import pytest
 import yaml
 
-from tests.docs import pages
+from tests.docs import monte_carlo, pages
 
 USES_PYRO = re.compile(r"(from|import|--backend) pyro|--backends|to_pyro\(|\"pyro\"")
+NUMBERS_ARE_CHECKED = {"README", "tutorial"}
 
 
 def runnable():
@@ -31,7 +32,7 @@ def test_the_examples_run(page, cli, tmp_path):
             exec(compile(block.text, block.place, "exec"), names)
         elif block.language in ("sh", "console"):
             for command in pages.commands(block):
-                run(command, block, cli)
+                run(command, block, cli, pages.name(page) in NUMBERS_ARE_CHECKED)
 
 
 def save(block):
@@ -42,12 +43,14 @@ def save(block):
         block.file.write_text(block.text, encoding="utf-8")
 
 
-def run(command, block, cli):
+def run(command, block, cli, check_numbers):
     done = cli(*command.arguments)
     output = f"{done.out}\n{done.err}"
     context = f"{block.place}: specc {' '.join(command.arguments)}\n{output}"
     assert done.status == command.status, context
     assert not_printed(command.shown, output) == [], context
+    if check_numbers:
+        assert monte_carlo.disagreements(command.shown, output) == [], context
 
 
 def not_printed(shown, output):

@@ -13,6 +13,8 @@ from specc.cli import cli
 from specc.spec import parse_spec
 from tests.docs import pages
 
+MOST_WORDS = 26_000  # as `wc -w` counts them; a new feature must make room for itself
+
 every_page = pytest.mark.parametrize("page", pages.PAGES, ids=pages.name)
 
 
@@ -59,3 +61,7 @@ def test_links_and_images_resolve(page):
             target = page.parent / unquote(link.path) if link.path else page
             assert target.exists(), link.path
             assert not link.fragment or unquote(link.fragment) in pages.anchors(target), link.geturl()
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in pages.PAGES) <= MOST_WORDS

@@ -15,6 +15,6 @@ def test_the_page_is_current():
 def test_it_shows_every_form_as_users_write_it():
     page = reference()
     for name, forms in catalog.distributions().items():
-        assert page.count(f"\n| `{name}(") == len(forms)
+        assert page.count(f"\n- `{name}(") == len(forms)
     assert "`NegativeBinomial(log=, alpha=)`" in page
     assert "`Multinomial(p)`" in page
