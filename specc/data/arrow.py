@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -30,45 +30,79 @@ from specc.errors import DataError
 # What an array's type says: nothing, as it was parsed from text; what the source declares; or too little,
 # as it is a categorical whose order is not known.
 Kind = Literal["text", "typed", "factor"]
+ReadColumn = Callable[[int], pa.ChunkedArray]  # by its place
+_UNREADABLE = (pa.ArrowException, OSError, ValueError)
 _BAD_METADATA = (KeyError, TypeError, ValueError, OverflowError)  # also raised where there is none
 
 
-def read_parquet(path: Path, origin: str) -> pa.Table:
+def read_parquet(path: Path, origin: str) -> tuple[pa.Schema, int, ReadColumn]:
+    """Its schema, its length and its columns. Each stays compressed until it is read, as most never are."""
     from pyarrow.parquet import ParquetFile
 
     try:
-        with path.open("rb") as file:
-            return ParquetFile(file).read()
-    except (pa.ArrowException, OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or "it is damaged, or of another kind"
-        raise DataError(f"cannot read the Parquet file: {reason}", origin, "write the file again") from None
+        content = path.read_bytes()
+        file = ParquetFile(pa.BufferReader(content))
+        return file.schema_arrow, file.metadata.num_rows, partial(_parquet_column, content, origin)
+    except _UNREADABLE as error:
+        raise _unreadable(error, origin) from None
 
 
-def arrow_table(table: pa.Table, origin: str, conventions: Conventions) -> Table:
-    columns = [(name, column_of(values, conventions)) for name, values in _range_index(table)]
-    categoricals = _pandas_categoricals(table)
-    for field, cells in zip(table.schema, table.columns, strict=True):
+def _parquet_column(content: bytes, origin: str, place: int) -> pa.ChunkedArray:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        file = ParquetFile(pa.BufferReader(content))
+        names = file.schema_arrow.names
+        # A saved table may have a name twice.
+        read, name = file.read([names[place]]), names[place]
+        cells = read.column(read.schema.get_all_field_indices(name)[names[:place].count(name)])
+        if len(cells) != file.metadata.num_rows:
+            raise ValueError(name)
+    except _UNREADABLE as error:
+        raise _unreadable(error, origin) from None
+    return cells
+
+
+def _unreadable(error: Exception, origin: str) -> DataError:
+    reason = getattr(error, "strerror", None) or "it is damaged, or of another kind"
+    return DataError(f"cannot read the Parquet file: {reason}", origin, "write the file again")
+
+
+def arrow_table(
+    schema: pa.Schema, size: int, read: ReadColumn, origin: str, conventions: Conventions
+) -> Table:
+    columns = [(name, column_of(values, conventions)) for name, values in _range_index(schema, size)]
+    categoricals = _pandas_categoricals(schema)
+    for place, field in enumerate(schema):
         # Parquet stores a categorical of numbers as plain numbers, and polars orders only an `Enum`.
         has_no_order = field.name in categoricals and not pa.types.is_dictionary(field.type)
         has_no_order |= any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
-        fetch = partial(arrow_content, cells, conventions.decimal, "factor" if has_no_order else "typed")
-        columns.append((field.name, lazy_column(len(cells), fetch, conventions)))
-    return Table.of(origin, columns, np.arange(1, table.num_rows + 1))
+        fetch = partial(
+            _read_content, read, place, conventions.decimal, "factor" if has_no_order else "typed"
+        )
+        columns.append((field.name, lazy_column(size, fetch, conventions)))
+    return Table.of(origin, columns, range(1, size + 1))
 
 
-def _range_index(table: pa.Table) -> list[tuple[str, NDArray[np.int64]]]:
+def _read_content(read: ReadColumn, place: int, decimal: str | None, kind: Kind) -> Content:
+    content = arrow_content(read(place), decimal, kind)
+    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow's allocator keeps.
+    return content
+
+
+def _range_index(schema: pa.Schema, size: int) -> list[tuple[str, NDArray[np.int64]]]:
     """pandas saves a named `RangeIndex` as its start, stop and step, not as a column."""
     with suppress(*_BAD_METADATA):
-        (index,) = table.schema.pandas_metadata["index_columns"]
+        (index,) = schema.pandas_metadata["index_columns"]
         name, values = index["name"], range(index["start"], index["stop"], index["step"])
-        if name is not None and str(name) not in table.column_names and len(values) == table.num_rows:
+        if name is not None and str(name) not in schema.names and len(values) == size:
             return [(str(name), np.arange(values.start, values.stop, values.step))]
     return []
 
 
-def _pandas_categoricals(table: pa.Table) -> set[str]:
+def _pandas_categoricals(schema: pa.Schema) -> set[str]:
     with suppress(*_BAD_METADATA):
-        columns = table.schema.pandas_metadata["columns"]
+        columns = schema.pandas_metadata["columns"]
         return {each["field_name"] for each in columns if each["pandas_type"] == "categorical"}
     return set()
 

@@ -36,7 +36,7 @@ def read_frame(frame: Any, origin: str, conventions: Conventions) -> Table:
         from specc.data.arrow import arrow_table
 
         table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
-        return arrow_table(table, origin, conventions)
+        return arrow_table(table.schema, table.num_rows, table.columns.__getitem__, origin, conventions)
     else:
         help = "give a path, a pandas or polars data frame, or a dict of columns"
         raise DataError(f"a `{type(frame).__name__}` is not a table", origin, help)

@@ -25,6 +25,8 @@ _DIGITS = re.compile(r"([0-9]+)")
 # No-break spaces become spaces. Zero-width spaces, byte-order marks and soft hyphens go.
 _INVISIBLE = str.maketrans("\u00a0\u2007\u202f", "   ", "\u200b\u2060\ufeff\u00ad")
 _WIDTH_FORMS = re.compile("[\uff00-\uffef]+")  # Unicode's block of half-width and full-width forms
+_CHUNK = 2**16  # rows that stay in cache
+_FEW = 10_000  # values, among which a binary search is quicker than sorting the rows
 TRUTHS = {"true": 1, "false": 0}
 
 LabelList = Sequence[Any] | NDArray[Any]
@@ -52,7 +54,7 @@ class Labels:
     @classmethod
     def of_numbers(cls, numbers: NDArray[Any]) -> Labels:
         """From one stored number a row; NaN is missing."""
-        distinct, codes = np.unique(numbers.ravel(), return_inverse=True)
+        distinct, codes = ranked(numbers.ravel())
         # As Python's floats, those of float32 would show digits that they never had.
         spellings = tuple(map(spell_number, distinct if distinct.dtype == np.float32 else distinct.tolist()))
         return cls(codes, spellings).respell(spellings).take(slice(None))
@@ -64,7 +66,9 @@ class Labels:
         """Those rows, with only the labels that they hold."""
         codes = self.codes[rows]
         first = np.full(len(self.distinct) + 1, len(codes))
-        np.minimum.at(first, codes, np.arange(len(codes)))
+        for start in range(0, len(codes), _CHUNK):
+            chunk = codes[start : start + _CHUNK]
+            np.minimum.at(first, chunk, np.arange(start, start + len(chunk)))
         held = np.flatnonzero(first[:-1] < len(codes))
         held = held[np.argsort(first[held])]
         if np.array_equal(held, np.arange(len(self.distinct))):
@@ -104,6 +108,16 @@ class Labels:
     def cells(self) -> NDArray[np.object_]:
         """One string a row; empty where missing."""
         return np.array([*self.distinct, ""], dtype=object)[self.codes]
+
+
+def ranked(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """`np.unique` with its inverse, but quicker where the values are few."""
+    if values.dtype.kind == "i" and len(values) and 0 <= values.min() <= values.max() < len(values):
+        is_held = np.bincount(values) > 0
+        return np.flatnonzero(is_held), (np.cumsum(is_held) - 1)[values]
+    if len(distinct := np.unique(values)) < _FEW:
+        return distinct, np.searchsorted(distinct, values)
+    return np.unique(values, return_inverse=True)
 
 
 def label_array(labels: LabelList) -> NDArray[Any]:

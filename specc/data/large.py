@@ -107,17 +107,18 @@ class _ColumnBuilder:
     def numbers(self) -> NDArray[np.float64] | None:
         if self.is_decimal:
             return self.values
-        batches = []
+        numbers, start = np.empty(sum(map(len, self.text))), 0
         for cells in self.text:
             if (distinct := self.cast(cells.dictionary)) is None:
                 return None
-            batches.append(distinct[numpy_values(cells.indices)])
-        return np.concatenate(batches)
+            numbers[start : start + len(cells)] = distinct[numpy_values(cells.indices)]
+            start += len(cells)
+        return numbers
 
 
 def read_regular(
     path: Path, delimiter: str, header: Header, head: Sequence[Row], conventions: Conventions
-) -> tuple[list[Column], NDArray[np.intp]] | None:
+) -> tuple[list[Column], NDArray[np.intp] | range] | None:
     """The columns and the rows' lines; None for a file with ragged rows or with line breaks in cells."""
     file = _File(path, delimiter, header, _stamp(path))
     size = _count_lines(path) - header.line
@@ -138,13 +139,14 @@ def read_regular(
         return None
     if start != size:
         return None
-    rows = np.flatnonzero(filled)
+    rows = None if filled.all() else np.flatnonzero(filled)
     columns: list[Column] = []
     for place, column in enumerate(builders[: len(header.names)]):
         fetch = partial(file.column, place) if column.is_decimal else column.content
         cells = Cells(size, fetch, column.numbers, needs_text=not column.is_decimal)
-        columns.append(SourceColumn(cells, conventions, None if len(rows) == size else rows))
-    return columns, header.line + 1 + rows
+        columns.append(SourceColumn(cells, conventions, rows))
+    line = header.line + 1
+    return columns, range(line, line + size) if rows is None else line + rows
 
 
 def _filled(batch: pa.RecordBatch) -> NDArray[np.bool_]:

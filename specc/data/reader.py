@@ -82,7 +82,7 @@ def _read_by_suffix(path: Path, origin: str, spec: TableSpec, conventions: Conve
     if suffix in _PARQUET:
         from specc.data.arrow import arrow_table, read_parquet
 
-        return arrow_table(read_parquet(path, origin), origin, conventions)
+        return arrow_table(*read_parquet(path, origin), origin, conventions)
     if suffix in _WORKBOOKS:
         from specc.data.workbook import read_workbook
 

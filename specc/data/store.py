@@ -46,11 +46,12 @@ def load_table(path: str | os.PathLike[str]) -> Table:
     """What `save_table` wrote."""
     from specc.data.arrow import arrow_content, read_parquet
 
-    stored = read_parquet(Path(path), str(path))
+    schema, _, read = read_parquet(Path(path), str(path))
+    stored = list(map(read, range(len(schema))))
     try:
-        about = json.loads(stored.schema.metadata[_KEY])
-        row_numbers, lines = (arrow_content(cells).astype("int64") for cells in stored.columns[:2])  # type: ignore[union-attr]
-        saved = zip(stored.column_names[2:], stored.columns[2:], about["columns"], strict=True)
+        about = json.loads(schema.metadata[_KEY])
+        row_numbers, lines = (arrow_content(cells).astype("int64") for cells in stored[:2])  # type: ignore[union-attr]
+        saved = zip(schema.names[2:], stored[2:], about["columns"], strict=True)
         columns = {
             name: lazy_column(len(cells), partial(arrow_content, cells, kind="typed"), _conventions(rules))
             for name, cells, rules in saved

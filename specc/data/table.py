@@ -35,6 +35,9 @@ class Table:
         named: dict[str, Column] = {}
         for name, column in columns:
             named[name] = lazy_column(len(column), _repeated_name, Conventions()) if name in named else column
+        if isinstance(lines, range):  # Then one array serves for both.
+            numbers = np.arange(1, lines.stop, dtype=np.int64)
+            return cls(origin, named, numbers[: len(lines)], numbers[lines.start - 1 :], unit)
         lines = np.asarray(lines, dtype=np.int64)
         return cls(origin, named, np.arange(1, len(lines) + 1, dtype=np.int64), lines, unit)
 
@@ -46,7 +49,7 @@ class Table:
             found = listing(f"`{name}` has {size:,}" for size, name in reversed(sizes.items()))
             help = "give each a cell for every row"
             raise DataError(f"the columns differ in length: {found}", origin, help)
-        return cls.of(origin, columns, np.arange(1, max(sizes, default=0) + 1))
+        return cls.of(origin, columns, range(1, max(sizes, default=0) + 1))
 
     @classmethod
     def from_arrays(cls, columns: Mapping[str, Any], origin: str = "the table") -> Table:

@@ -70,9 +70,9 @@ def choose_rows(scope: Scope, choose: ChooseRows) -> list[Likelihood]:
             with scope.problems.collect():
                 frame = scope.inputs.frames[column.table]
                 mask = choose(scope, likelihood, frame)
-                rows = frame.active[mask[frame.active]]
-                is_all = np.array_equal(rows, np.arange(len(mask)))
-                likelihoods.append(replace(likelihood, rows=None if is_all else rows))
+                active = frame.active
+                is_all = len(active) == len(mask) and mask.all() and (active[1:] > active[:-1]).all()
+                likelihoods.append(replace(likelihood, rows=None if is_all else active[mask[active]]))
     return likelihoods
 
 

@@ -37,25 +37,17 @@ class GroupedColumn:
     groups: Groups
     values: np.ndarray
 
-    def inner(self, vector: np.ndarray) -> np.ndarray:
-        """Each column's inner product with `vector`."""
-        labels, size = self.groups.labels, self.groups.dim.size
-        parts = (
-            np.bincount(labels[at], self.values[at] * vector[at], size) for at in chunks(len(labels), size)
-        )
-        return sum(parts, np.zeros(size))
-
-    def subtract(self, coefficients: np.ndarray, vector: np.ndarray) -> None:
-        for at in chunks(len(vector)):
-            vector[at] -= self.values[at] * coefficients.take(self.groups.labels[at])
+    @property
+    def width(self) -> int:
+        return self.groups.dim.size
 
     def cross(self, other: GroupedColumn) -> np.ndarray:
-        height, width = self.groups.dim.size, other.groups.dim.size
-        table = np.zeros(height * width)
+        """The inner product of each of its columns with each of the other's."""
+        table = np.zeros(self.width * other.width)
         for at in chunks(len(self.values), len(table)):
-            cells = self.groups.labels[at] * width + other.groups.labels[at]
+            cells = self.groups.labels[at] * other.width + other.groups.labels[at]
             table += np.bincount(cells, self.values[at] * other.values[at], len(table))
-        return table.reshape(height, width)
+        return table.reshape(self.width, other.width)
 
 
 def chunks(rows: int, least: int = 0) -> Iterator[slice]:
@@ -80,64 +72,57 @@ def block_qr(
 ) -> tuple[np.ndarray, np.ndarray]:
     """R, with one column for each of `inner`, and for each of its rows a row of the data in the same group.
 
-    No row of R mixes `strata`, which must be unions of groups. `inner` and `dense` are overwritten.
+    No row of R mixes `strata`, which are unions of groups; with them, nothing may be `crossed`.
     """
-    basis, own = _orthonormalise(groups, inner)
+    basis, own = _orthonormalise(groups, (each.astype(float) for each in inner), len(inner))
     links, lower, inverse = _eliminate(basis, crossed)
-    projections, slopes = np.zeros((len(own), len(dense))), np.zeros((len(inverse), len(dense)))
-    for place, column in enumerate(dense):
-        for sweep in range(_SWEEPS + bool(crossed)):
-            if sweep and crossed:
-                step = inverse @ np.concatenate([each.inner(column) for each in crossed])
-                _subtract(crossed, step, column)
-                slopes[:, place] += step
-            projections[:, place] += _project(basis, column).ravel()
+    effects = [*basis, *crossed]
+    fits = np.zeros((len(dense), _width(effects)))
+    for column, fit in zip(dense, fits, strict=True):
+        # Least squares on the effects, by iterative refinement.
+        for _ in range(_SWEEPS):
+            in_basis, in_crossed = np.split(_inner_products(effects, fit, column), [len(own)])
+            step = inverse @ (in_crossed - links.T @ in_basis)
+            fit += np.concatenate([in_basis - links @ step, step])
+
+    def residuals(at: slice) -> Iterator[np.ndarray]:
+        return (_residual(effects, fit, column, at) for column, fit in zip(dense, fits, strict=True))
+
     if strata is None:
-        rest = triangle(np.column_stack([each[at] for each in dense]) for at in chunks(len(dense[0])))
+        rest = triangle(np.column_stack(list(residuals(at))) for at in chunks(len(dense[0])))
         rest_rows = np.resize(groups.chosen, len(lower) + len(rest))
     else:
-        rest, rest_rows = _orthonormalise(strata, dense)[1], np.tile(strata.chosen, len(dense))
+        rest = _orthonormalise(strata, residuals(slice(None)), len(dense))[1]
+        rest_rows = np.tile(strata.chosen, len(dense))
+    projections, slopes = np.split(fits.T, [len(own)])
     upper = np.block(
         [
             [own, links, projections + links @ slopes],
             [np.zeros((len(lower), len(inner))), lower, lower @ slopes],
-            [np.zeros((len(rest), len(inner) + len(inverse))), rest],
+            [np.zeros((len(rest), len(inner) + len(slopes))), rest],
         ]
     )
     kept = np.append(upper[:-1].any(axis=1), True)  # the last in any case, so that one is left
     return upper[kept], np.concatenate([np.tile(groups.chosen, len(inner)), rest_rows])[kept]
 
 
-def _orthonormalise(groups: Groups, columns: Sequence[np.ndarray]) -> tuple[list[GroupedColumn], np.ndarray]:
-    """Q and R of each group. R's rows are the first of every group, then the second, and so on."""
+def _orthonormalise(
+    groups: Groups, columns: Iterable[np.ndarray], count: int
+) -> tuple[list[GroupedColumn], np.ndarray]:
+    """Q, in place of `columns`, and R. R's rows are the first of every group, then the second, and so on."""
     basis: list[GroupedColumn] = []
-    upper = np.zeros((len(columns), groups.dim.size, len(columns)))
+    upper = np.zeros((count, groups.dim.size, count))
     for place, values in enumerate(columns):
-        for _ in range(_SWEEPS):
-            upper[:place, :, place] += _project(basis, values).reshape(place, groups.dim.size)
+        for _ in range(_SWEEPS if basis else 0):
+            upper[:place, :, place] += _project(basis, values).reshape(place, -1)
         basis.append(GroupedColumn(groups, values))
-        length = np.sqrt(basis[-1].inner(values))
+        length = np.sqrt(_inner_products(basis[-1:], None, values))
         length[length <= _DEPENDENT * np.linalg.norm(upper[:, :, place], axis=0)] = 0
         upper[place, :, place] = length
         divisor = np.where(length > 0, length, np.inf)
         for at in chunks(len(values)):
             values[at] /= divisor.take(groups.labels[at])
-    return basis, upper.reshape(len(columns) * groups.dim.size, len(columns))
-
-
-def _project(basis: Sequence[GroupedColumn], vector: np.ndarray) -> np.ndarray:
-    """Removes from `vector` its part in `basis`, and gives the coordinates of that part."""
-    coordinates = []
-    for each in basis:
-        coordinates.append(each.inner(vector))
-        each.subtract(coordinates[-1], vector)
-    return np.array(coordinates)
-
-
-def _subtract(columns: Sequence[GroupedColumn], coefficients: np.ndarray, vector: np.ndarray) -> None:
-    ends = np.cumsum([each.groups.dim.size for each in columns])
-    for each, own in zip(columns, np.split(coefficients, ends[:-1]), strict=True):
-        each.subtract(own, vector)
+    return basis, upper.reshape(_width(basis), count)
 
 
 def _eliminate(
@@ -145,20 +130,59 @@ def _eliminate(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Q'Z, and a square root and the pseudo-inverse of the Schur complement Z'Z - Z'QQ'Z."""
     if not crossed:
-        return np.empty((sum(each.groups.dim.size for each in basis), 0)), np.empty((0, 0)), np.empty((0, 0))
-    links, gram = (
-        np.block([[row.cross(each) for each in crossed] for row in rows]) for rows in (basis, crossed)
-    )
+        return np.empty((_width(basis), 0)), np.empty((0, 0)), np.empty((0, 0))
+    links = np.block([[row.cross(column) for column in crossed] for row in basis])
+    gram = np.block([[row.cross(column) for column in crossed] for row in crossed])
     lengths = np.sqrt(np.diag(gram))
     lengths[lengths == 0] = 1
     values, vectors = np.linalg.eigh((gram - links.T @ links) / lengths / lengths[:, None])
     is_null = values < _LEAST_EIGENVALUE
     # One random direction stands for them all.
-    null, left = vectors[:, is_null], np.zeros_like(crossed[0].values)
-    _subtract(crossed, null @ np.random.default_rng(0).normal(size=is_null.sum()) / lengths, left)
-    _project(basis, left)
-    if np.linalg.norm(left) > _NULL_LENGTH * np.sqrt(is_null.sum()):
+    null = vectors[:, is_null] @ np.random.default_rng(0).normal(size=is_null.sum()) / lengths
+    fit, zeros = np.concatenate([-links @ null, null]), np.broadcast_to(0.0, len(crossed[0].values))
+    left = (np.sum(_residual([*basis, *crossed], fit, zeros, at) ** 2) for at in chunks(len(zeros)))
+    if sum(left) > _NULL_LENGTH**2 * is_null.sum():
         raise IllConditioned
     roots, vectors = np.sqrt(values[~is_null]), vectors[:, ~is_null]
     inverse_root = vectors / roots / lengths[:, None]
     return links, (vectors * roots).T * lengths, inverse_root @ inverse_root.T
+
+
+def _project(basis: Sequence[GroupedColumn], vector: np.ndarray) -> np.ndarray:
+    """Removes from `vector` its part in `basis`, and gives the coordinates of that part."""
+    coordinates = _inner_products(basis, None, vector)
+    for at in chunks(len(vector)):
+        vector[at] = _residual(basis, coordinates, vector, at)
+    return coordinates
+
+
+def _inner_products(
+    columns: Sequence[GroupedColumn], fit: np.ndarray | None, vector: np.ndarray
+) -> np.ndarray:
+    """`columns.T @ (vector - columns @ fit)`."""
+    products = np.zeros(_width(columns))
+    for at in chunks(len(vector), len(products)):
+        residual = vector[at] if fit is None else _residual(columns, fit, vector, at)
+        for each, own in _parts(columns, products):
+            own += np.bincount(each.groups.labels[at], each.values[at] * residual, each.width)
+    return products
+
+
+def _residual(columns: Sequence[GroupedColumn], fit: np.ndarray, vector: np.ndarray, at: slice) -> np.ndarray:
+    """Those rows of `vector - columns @ fit`."""
+    residual = vector[at].astype(float)
+    for each, own in _parts(columns, fit):
+        residual -= each.values[at] * own.take(each.groups.labels[at])
+    return residual
+
+
+def _parts(
+    columns: Sequence[GroupedColumn], vector: np.ndarray
+) -> Iterator[tuple[GroupedColumn, np.ndarray]]:
+    for each in columns:
+        yield each, vector[: each.width]
+        vector = vector[each.width :]
+
+
+def _width(columns: Iterable[GroupedColumn]) -> int:
+    return sum(each.width for each in columns)

@@ -72,7 +72,18 @@ def _products(part: Expr) -> list[Piece]:
         form = linear_form(part.operand)
         if None not in form and all(part.dim in columns.dims for columns in form.values()):
             return [(columns, effect, part.dim) for effect, columns in form.items() if effect is not None]
-    return [(ONE, part, None)]
+    return [(*_factored(part), None)]
+
+
+def _factored(node: Expr) -> tuple[Expr, Expr]:
+    """`x * s * u[g]` as `x` times `s * u[g]`. Sums are not multiplied out, since their terms could cancel."""
+    (part, columns), *others = linear_form(node).items()
+    if others or part is None:
+        return ONE, node
+    if not part.calls("*"):
+        return columns, part
+    (first, left), (second, right) = map(_factored, part.children)
+    return columns * first * second, left * right
 
 
 def _matrix_and_vector(product: Dot, rows: Dim) -> tuple[Expr, Expr] | None:

@@ -46,7 +46,7 @@ class GaussianRows:
             return None
         weights = constant(likelihood.weights or ONE)
         count = np.broadcast_to(weights, rows.size)  # what is the same in all rows takes no memory
-        if not count.any():
+        if not weights.any():
             return None
         y = constant(likelihood.value)
         offset = -0.5 * math.log(2 * math.pi) * count.sum()
@@ -58,7 +58,7 @@ class GaussianRows:
         factor = constant(known)
         if rest or not (factor > 0).all():
             sigma, factor = dist.args["sigma"], np.ones(())
-        offset -= (count * np.log(factor)).sum()
+        offset -= np.broadcast_to(weights * np.log(factor), rows.size).sum()
         precision = np.broadcast_to(weights / factor**2, rows.size)
         return cls(likelihood.name, rows, y, dist.args["mu"], sigma or ONE, count, precision, offset)
 
@@ -102,10 +102,10 @@ def _by_block_qr(gaussian: GaussianRows, grouping: Grouping) -> Collapsed:
     """The same with group effects. A row of R belongs to one group, so it looks them up as the data do."""
     name, groups, strata = gaussian.name, grouping.groups, grouping.strata
     members = slice(None) if len(groups.members) == gaussian.rows.size else groups.members
+    root = None if (gaussian.precision == 1).all() else np.sqrt(gaussian.precision[members])
 
     def weighted(column: np.ndarray) -> np.ndarray:
-        root = np.sqrt(gaussian.precision[members])
-        return np.multiply(root, column[members], out=root)
+        return column if root is None else root * column[members]
 
     def columns(pieces: list[Piece]) -> list[np.ndarray]:
         return [weighted(column) for piece in pieces for column in columns_of(piece, gaussian.rows).T]

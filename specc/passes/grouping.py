@@ -15,6 +15,8 @@ from specc.passes.merge import Groups
 
 # Measured times in a gradient, where an entry of a dense matrix takes 1.
 _ROW_COST, _LOOK_UP_COST = 3, 2
+# A cross-table with more entries leaves the processor's cache, and each then takes this much longer.
+_MOST_CACHED, _UNCACHED_COST = 2_000_000, 3
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Grouping:
         rank = width_of(shared_columns(self.inner))
         width = self.dense.width + sum(width_of([piece]) * own.dim.size for piece, own in self.crossed)
         rows = rank * self.groups.dim.size + (width + 1) * (self.strata.dim.size if self.strata else 1)
-        return rows * row_cost(self.inner, width, self.strata is not None)
+        cost = rows * row_cost(self.inner, width, self.strata is not None)
+        return cost * _UNCACHED_COST if self.crossed and rows * width > _MOST_CACHED else cost
 
 
 def row_cost(effects: Sequence[Piece], width: int, sigma_varies: bool) -> int:

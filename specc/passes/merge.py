@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from specc.catalog.formulas import operand_of
+from specc.data.labels import ranked
 from specc.evaluate.expressions import Evaluator, constant
 from specc.ir import build
 from specc.ir.dims import Dim, Dims, shape_of, without
@@ -88,27 +89,16 @@ def _distinct_rows(sources: list[Expr], rows: Dim, members: np.ndarray) -> np.nd
         for column in values.T:
             if (count := labels.max(initial=-1) + 1) == len(members):
                 return labels
-            codes = _codes(column if len(members) == rows.size else column[members])
-            labels = codes if count == 1 else _codes(labels * (codes.max() + 1) + codes)
+            codes = ranked(column if len(members) == rows.size else column[members])[1]
+            labels = codes if count == 1 else ranked(labels * (codes.max() + 1) + codes)[1]
     return labels
 
 
 def _interleaved(labels: np.ndarray) -> np.ndarray:
     """Interleaves a few runs of groups: consecutive additions to one effect's gradient would stall."""
     run, place = np.divmod(np.arange(count := labels.max(initial=-1) + 1), count // _STREAMS + 1)
-    return np.argsort(np.argsort(place * _STREAMS + run, kind="stable"), kind="stable")[labels]
-
-
-def _codes(values: np.ndarray) -> np.ndarray:
-    """Each value's rank among the distinct ones."""
-    if values.dtype.kind == "i" and 0 <= values.min() <= values.max() < len(values):
-        return (np.cumsum(np.bincount(values) > 0) - 1)[values]
-    distinct = np.unique(values)
-    return (
-        np.searchsorted(distinct, values)
-        if len(distinct) < 10_000
-        else np.unique(values, return_inverse=True)[1]
-    )
+    order = np.argsort(place * _STREAMS + run, kind="stable")
+    return np.argsort(order, kind="stable")[labels]
 
 
 def merge_rows(name: str, density: Expr, rows: Dim, weights: Expr | None, predictors: Set[Expr]) -> Collapsed:

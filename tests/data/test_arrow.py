@@ -35,3 +35,14 @@ def test_a_named_range_index_is_a_column(tmp_path):
     assert supply(tmp_path / "t.parquet").numbers("year").tolist() == [2000, 2005, 2010]
     assert supply(pa.table(frame.rename_axis(None))).names == ("y",)
     assert supply(pa.table(frame).slice(1)).names == ("y",)
+
+
+def test_a_parquet_column_is_decoded_only_when_it_is_used(tmp_path):
+    path = tmp_path / "t.parquet"
+    write_table(pa.table({"damaged": [1.5], "a.b": [3.5], "a": [{"b": 1}]}), path)
+    path.write_bytes(b"PAR1" + bytes(20) + path.read_bytes()[24:])
+    table = supply(path)
+    path.unlink()
+    assert table.numbers("a.b").tolist() == [3.5]
+    with pytest.raises(DataError, match="it is damaged"):
+        table.numbers("damaged")

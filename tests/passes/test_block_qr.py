@@ -37,6 +37,7 @@ MODELS = {
     ),
     "nested": ("v[g, h]: Normal(0, s)", "y: Normal(b * r + u[g] + v[g, h], sigma)", 9),
     "nonlinear": ("", "y: Normal(exp(u[g] * z) * r + b * pos, sigma)", 9),
+    "product": ("", "y: Normal(a + r * s * u[g] * (b * pos), sigma)", 6),
     "sigma by group": ("e[g]: HalfNormal(1)", "y: Normal(a + b * r + u[g], e[g]) | weights: w", 16),
     "sigma by another factor": (W, "gappy: Normal(b * r + u[g], exp(c[site]))", 31),
     "sigma by group alone": ("", "y: Normal(a + b * r, exp(u[g]))", 12),

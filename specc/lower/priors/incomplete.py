@@ -59,7 +59,7 @@ def check_partial_rows(scope: Scope, likelihood: Likelihood, rows: np.ndarray) -
 def with_marginal(scope: Scope, likelihood: Likelihood) -> Likelihood:
     """The likelihood as it is fitted and scored, once its rows are chosen."""
     recorded, dim = recorded_cells(scope, likelihood), likelihood.dims[0]
-    rows = np.arange(dim.size) if likelihood.rows is None else likelihood.rows
+    rows = slice(None) if likelihood.rows is None else likelihood.rows
     if not is_partial(recorded[rows]).any():
         return likelihood
     # A NaN spoils a gradient even where the density passes over it, so it gives way to a value that is valid.

@@ -76,17 +76,19 @@ class Frame:
     def active(self) -> np.ndarray:
         """The position of each active row along `dim`."""
         if self.requested is None:
-            return np.arange(len(self.kept))
+            return self.kept if len(self.kept) == self.source.size else np.arange(len(self.kept))
         return np.searchsorted(self.kept, self.requested[self.given])
 
     @cached_property
     def is_active(self) -> np.ndarray:
-        return np.isin(np.arange(len(self.kept)), self.active, kind="table")
+        mask = np.zeros(len(self.kept), dtype=bool)
+        mask[self.active] = True
+        return mask
 
     @cached_property
     def scenario(self) -> np.ndarray:
         """That of each row along `dim`."""
-        return np.full(len(self.kept), -1) if self.scenarios is None else self.scenarios[self.kept]
+        return np.broadcast_to(-1, len(self.kept)) if self.scenarios is None else self.scenarios[self.kept]
 
     def in_source(self, rows: np.ndarray) -> np.ndarray:
         """A mask or positions along `dim`, as a mask over `source`."""
