@@ -18,16 +18,21 @@ from specc.ir.model import Dist
 from specc.ir.nodes import Data, Expr, Number
 
 
+def sparse_factors(precision: Any) -> Any:
+    """SuperLU's factors of a positive definite matrix. Without pivoting they stay sparse."""
+    from scipy.sparse.linalg import splu
+
+    return splu(precision.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+
 class Graph:
     """The areas and edges of an ICAR prior, as sparse matrices."""
 
-    def __init__(self, dist: Dist) -> None:
+    def __init__(self, size: int, first: np.ndarray, second: np.ndarray) -> None:
         from scipy import sparse
 
-        first, second = (unnamed(dist.args[name]) for name in ("node1", "node2"))
-        assert isinstance(first, Data) and isinstance(second, Data)
-        areas = sparse.eye_array(own_dim(dist).size, format="csr")
-        self.differences = areas[first.values] - areas[second.values]
+        areas = sparse.eye_array(size, format="csr")
+        self.differences = areas[first] - areas[second]
         self.laplacian = (self.differences.T @ self.differences).tocsc()
         _, self.parts = sparse.csgraph.connected_components(self.laplacian, directed=False)
         _, anchors, self.sizes = np.unique(self.parts, return_index=True, return_counts=True)
@@ -35,11 +40,15 @@ class Graph:
         # Without one area of each part, the Laplacian can be inverted.
         self.free = np.delete(np.arange(len(self.parts)), anchors)
 
+    @classmethod
+    def of(cls, dist: Dist) -> Graph:
+        first, second = (unnamed(dist.args[name]) for name in ("node1", "node2"))
+        assert isinstance(first, Data) and isinstance(second, Data)
+        return cls(own_dim(dist).size, first.values, second.values)
+
     @cached_property
     def factors(self) -> Any:
-        from scipy.sparse.linalg import splu
-
-        return splu(self.laplacian[self.free][:, self.free].tocsc(), permc_spec="MMD_AT_PLUS_A")
+        return sparse_factors(self.laplacian[self.free][:, self.free])
 
     def groups(self) -> np.ndarray:
         return np.where(self.is_lone, -1, np.cumsum(self.sizes > 1)[self.parts] - 1)
@@ -48,6 +57,12 @@ class Graph:
         """By the matrix tree theorem, each part gives its size times the determinant without one area."""
         pivots = self.factors.U.diagonal() if len(self.free) else np.ones(0)
         return float(np.log(np.abs(pivots)).sum() + np.log(self.sizes).sum())
+
+    def variances(self, areas: np.ndarray) -> np.ndarray:
+        """Of those areas, none of them lone, with sigma = 1."""
+        contrasts = (self.parts[self.free, None] == self.parts[areas]) / -self.sizes[self.parts[areas]]
+        contrasts += self.free[:, None] == areas
+        return (contrasts * self.factors.solve(contrasts)).sum(axis=0)
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Draws with sigma = 1, as (areas, count)."""
@@ -64,10 +79,10 @@ class Graph:
 
 class ICAR(Joint):
     def support(self, dist: Dist) -> Support:
-        return Support(joint="zero_sum", groups=Graph(dist).groups())
+        return Support(joint="zero_sum", groups=Graph.of(dist).groups())
 
     def log_density(self, dist: Dist, x: Expr) -> Expr:
-        dim, graph, sigma = own_dim(dist), Graph(dist), sigma_of(dist)
+        dim, graph, sigma = own_dim(dist), Graph.of(dist), sigma_of(dist)
         first, second = dist.args["node1"], dist.args["node2"]
         squares = total(named("difference", take(x, {dim: first}) - take(x, {dim: second})) ** 2, first.dims)
         if graph.is_lone.any():
@@ -84,7 +99,7 @@ class ICAR(Joint):
 
     def draw(self, dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
         shape = sampler.shape(dims)
-        standard = Graph(dist).draw(sampler.rng, int(np.prod(shape[:-1])))
+        standard = Graph.of(dist).draw(sampler.rng, int(np.prod(shape[:-1])))
         return sampler.values(sigma_of(dist), dims) * standard.T.reshape(shape)
 
 

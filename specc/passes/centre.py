@@ -13,6 +13,7 @@ from specc.ir.dims import Dim, size_of
 from specc.ir.model import Block, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param
 from specc.passes.blocks import MOST_SMOOTH, Tunables, noise_of, tuned_blocks
+from specc.passes.fields import Field, conditional_field
 from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor, substitute
 
 # The most elements, in all, of effects that get dense matrices of their own.
@@ -20,6 +21,7 @@ _MOST_DENSE = 250
 _MOST_DENSE_BLOCKS = 12  # each is coupled to all before it, so the code grows as the square
 # A diagonal block's coupling may have this many entries for each row of data, or this many in any case.
 _COUPLING_PER_ROW, _COUPLING_ALWAYS = 12, 20_000
+_COEFFICIENTS_PER_ROW = 100  # they matter most, and most of them cost as much in the design matrix
 
 
 def centre_dense(model: Model) -> Model:
@@ -38,7 +40,8 @@ def centre_dense(model: Model) -> Model:
     There the mean of an effect, which is confounded with an intercept, is non-centred by itself.
     """
     room, smooth_room = _MOST_DENSE, MOST_SMOOTH
-    for name, size, is_smooth in [(each.name, each.dim.size, each.is_smooth) for each in _untuned(model)]:
+    mapped = {each.dim for each in model.blocks if isinstance(each, Field)}
+    for name, size, is_smooth in [(each.name, each.dim.size, each.is_smooth) for each in _untuned(model) if each.dim not in mapped]:
         if size <= (smooth_room if is_smooth else room) and len(tuned_blocks(model)) < _MOST_DENSE_BLOCKS:
             room, smooth_room = (room, smooth_room - size) if is_smooth else (room - size, smooth_room)
             model = _centre(model, name, tuned_blocks(model), is_diagonal=False)
@@ -52,7 +55,7 @@ def centre_diagonal(model: Model) -> Model:
         room = max(_COUPLING_ALWAYS, _COUPLING_PER_ROW * rows) // size
         given: list[Block] = []
         for block in reversed([each for each in tuned_blocks(model) if not each.is_diagonal]):
-            if block.dim.size <= room:
+            if block.dim.size <= (room if block.standard else max(room, _COEFFICIENTS_PER_ROW * rows // size)):
                 given.insert(0, block)
                 room -= block.dim.size
         model = _centre(model, name, given, is_diagonal=True)
@@ -61,7 +64,15 @@ def centre_diagonal(model: Model) -> Model:
 
 def _untuned(model: Model) -> list[Block]:
     """Shortest first: the scale of a short effect is the least certain, so the others are given it."""
-    return sorted((block for block in model.blocks if not block.tunables), key=lambda block: block.dim.size)
+    blocks = (block for block in model.blocks if not block.tunables)
+    return sorted(blocks, key=lambda block: (block.dim.size, not isinstance(block, Field)))
+
+
+def _local_effect(model: Model, field: Field) -> Block | None:
+    """An independent effect of the same areas, which no other field has claimed."""
+    claimed = {each.local for each in model.blocks if isinstance(each, Field)}
+    effects = (each for each in _untuned(model) if not each.is_smooth and each.stem not in claimed)
+    return next((each for each in effects if each.dim is field.dim), None)
 
 
 def _centre(model: Model, name: str, given: Sequence[Block], *, is_diagonal: bool) -> Model:
@@ -74,13 +85,20 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_diagonal: boo
     basis = tunables.add("basis", (block.dim, axis), np.eye(axis.size)) if rotates else None
 
     precision, information = tunables.add("precision", (axis,)), tunables.offset(axis, given)
+    for field in model.blocks:
+        if isinstance(field, Field) and field.local == stem:
+            information = information - tunables.add("overlap", (axis,)) * field.value
     if block.shift is not None:
         shift = block.shift if basis is None else build.dot(block.shift, basis, block.dim)
         information = information - precision * shift
     ratio = Number(1.0) if noise is None else tunables.relative_precision(noise)
     z = Param(model.fresh(f"{stem}_z"), (axis,))
     information = Named(information, f"{stem}_information")
-    if block.root is not None and basis is not None:
+    if isinstance(block, Field):
+        local = _local_effect(model, block)
+        value, jacobian = conditional_field(block, tunables, z, information, ratio, local)
+        block = replace(block, local=local and local.stem)
+    elif block.root is not None and basis is not None:
         value, jacobian = _conditional(block, stem, z, basis, ratio * precision, ratio * information)
     else:
         weighted = scale if noise is None else Named(scale * ratio, f"{stem}_weighted_scale")
@@ -100,7 +118,7 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_diagonal: boo
         tunables=tunables.made,
         noise=noise,
     )
-    model = replace(model, blocks=tuple(each for each in model.blocks if each is not block))
+    model = replace(model, blocks=tuple(each for each in model.blocks if each.name != name))
     model = substitute(
         model, [Substitution({name: value}, (Prior(z, FLAT, span=prior.span),), factors, (tuned,))]
     )

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from specc import catalog
+from specc.catalog.areas import Graph
 from specc.catalog.covariance import looked_up, root_of, scale_and_known
 from specc.catalog.formulas import exp, log, sqrt
 from specc.evaluate.expressions import constant
@@ -19,10 +20,12 @@ from specc.ir.names import NameSupply
 from specc.ir.nodes import Expr, Named, Number, Param, Slice, Tunable
 from specc.passes.blocks import MOST_SMOOTH
 from specc.passes.constrain import zero_sum
+from specc.passes.fields import Field
 from specc.passes.ranges import is_bounded
 from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor
 
 _MOST_FIELD = 150  # points of a GP that are worth a second Cholesky factor at each gradient
+_MOST_AREAS = 150  # with more, the sparse map's faster gradient repays its longer compilation
 _MOST_TERMS = 6  # varying coefficients of a group that each get a block, with its dense basis
 
 _ZERO, _ONE = Number(0.0), Number(1.0)
@@ -232,21 +235,44 @@ def _zero_sum_normal(parts: _Parts) -> Expr | None:
 
 
 def _areas(parts: _Parts) -> Expr | None:
-    """ICAR, in the eigenvectors of its precision."""
-    prior, area, args = parts.prior, parts.prior.dist.over, parts.prior.dist.args
+    """ICAR. A small map is written in the eigenvectors of its precision."""
+    prior, area, sigma = parts.prior, parts.prior.dist.over, parts.prior.dist.args["sigma"]
     assert area is not None
-    if size_of(prior.dims) > MOST_SMOOTH or area in args["sigma"].dims:
+    if area in sigma.dims:
         return None
-    ends = [constant(args[name]).astype(np.int64) for name in ("node1", "node2")]
-    precision = np.zeros((area.size, area.size))
-    precision[ends[0], ends[1]] = precision[ends[1], ends[0]] = -1
-    np.fill_diagonal(precision, np.maximum(-precision.sum(axis=1), 1))
-    values, vectors = np.linalg.eigh(precision)
+    graph, others = Graph.of(prior.dist), without(prior.dims, area)
+    if size_of(prior.dims) > _MOST_AREAS and not graph.is_lone.all():
+        return sigma * _field(parts, graph, (*others, area))
+    values, vectors = np.linalg.eigh(graph.laplacian.toarray() + np.diag(graph.is_lone))
     is_free = values > 1e-9
     mode = Dim.counted(f"{prior.name}_mode", int(is_free.sum()))
     basis = build.data(f"{prior.name}_modes", (area, mode), vectors[:, is_free] / np.sqrt(values[is_free]))
-    standard = parts.standard((*without(prior.dims, area), mode), args["sigma"], is_smooth=True)
-    return args["sigma"] * build.dot(basis, standard, mode)
+    return sigma * build.dot(basis, parts.standard((*others, mode), sigma, is_smooth=True), mode)
+
+
+def _field(parts: _Parts, graph: Graph, dims: Dims) -> Expr:
+    """An ICAR of scale 1, as a free vector less the mean of each connected part.
+
+    The density of its differences ignores those means, so each gets a normal density, which integrates to 1.
+    """
+    from specc.passes.multilevel import Hierarchy
+
+    name, dist = parts.prior.name, parts.prior.dist
+    free, flat = parts.standard(dims, dist.args["sigma"], FLAT, is_smooth=True), parts.priors[-1].param
+    hierarchy = Hierarchy(graph, size_of(dims[:-1]))
+    part = Dim.counted(f"{name}_part", len(hierarchy.sizes))
+    block = Field(**vars(parts.blocks[-1]), hierarchy=hierarchy, part=part)
+    probe = Tunable(f"{block.name}_probe", (), np.zeros(()))  # at 1 the means stay in, to measure the data
+    auxiliary = Named((1 - probe) * block.sums(flat) / sqrt(block.sizes), f"{name}_auxiliary")
+    standard = Named(flat - block.spread(auxiliary / sqrt(block.sizes)), f"{name}_unit")
+    value = Named(block.scale * standard, f"{name}_effect")
+    parts.blocks[-1] = replace(block, value=value, standard=standard, probe=probe)
+    unit = replace(dist, args={**dist.args, "sigma": _ONE})
+    parts.factors += [
+        Factor(f"{name}_prior", catalog.log_density(unit, free), f"{name} ~ ICAR"),
+        Factor(f"{name}_auxiliary_prior", catalog.log_density(_STANDARD_NORMAL, auxiliary)),
+    ]
+    return standard if len(dims) == 1 else build.unflatten(standard, block.dim, dims)
 
 
 _STANDARDISERS: dict[str, Callable[[_Parts], Expr | None]] = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from specc.catalog.areas import Graph
 from specc.data import Table
 from specc.errors import DataError, quoted
 from specc.scaffold import tree
@@ -13,6 +14,8 @@ from specc.scaffold.terms import Special
 from specc.scaffold.tree import formula_error
 
 _TYPES = ("icar", "esicar", "bym2")
+_MOST_MEASURED = 2_000  # areas, each of which takes a sparse solve; a sample of so many errs by under 1%
+_AT_ONCE = 50  # of those solves, to bound the memory
 
 
 def write_areas(predictor: Predictor, special: Special) -> None:
@@ -62,7 +65,7 @@ def _neighbours(table: Table, name: str) -> tuple[list[str], np.ndarray]:
 
 def _typical_variance(size: int, pairs: np.ndarray) -> float:
     """The geometric mean of the variances of a unit ICAR, by which BYM2 scales it."""
-    adjacent = np.zeros((size, size))
-    adjacent[pairs[:, 0], pairs[:, 1]] = adjacent[pairs[:, 1], pairs[:, 0]] = 1
-    variances = np.linalg.pinv(np.diag(adjacent.sum(axis=1)) - adjacent, 1e-10, hermitian=True).diagonal()
-    return float(np.exp(np.log(variances[adjacent.any(axis=1)]).mean()))
+    graph = Graph(size, *np.unique(np.sort(pairs, axis=1), axis=0).T)
+    areas = np.random.default_rng(0).permutation(np.flatnonzero(~graph.is_lone))[:_MOST_MEASURED]
+    variances = [graph.variances(areas[at : at + _AT_ONCE]) for at in range(0, len(areas), _AT_ONCE)]
+    return float(np.exp(np.log(np.concatenate(variances)).mean())) if variances else 1.0

@@ -9,12 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from specc.executor.optimise.curvature import curvature_column, curvature_times, hutchinson_diagonal
 from specc.executor.optimise.density import Density, backtrack
 from specc.ir.model import Block
+from specc.passes.fields import Field
+
+if TYPE_CHECKING:
+    from specc.executor.target.fields import FieldCurvature
 
 _PROBES = 4  # for a long block's diagonal; one is exact where each row of data reads one element
 _FORWARD_STEP = 1e-5  # the error of a forward difference is of the order of its step
@@ -56,13 +61,22 @@ class BlockCurvature:
         self._system = np.column_stack([(columns[:, dense] + columns[:, dense].T) / 2, gradient[dense]])
         self._links = columns[:, long]
         self._solved, self._diagonal = np.empty((0, len(dense) + 1)), np.empty(0)
+        self.fields: dict[str, FieldCurvature] = {}  # by stem
         if len(long):
             times = partial(_long_times, density, point, gradient, long)
             rng, parts = np.random.default_rng(0), [np.isin(long, index) for index in self._indices[count:]]
             diagonals = [hutchinson_diagonal(times, part.astype(float), _PROBES, rng) for part in parts]
             self._diagonal = np.maximum(np.sum(diagonals, axis=0), 1)  # the prior alone gives 1
             rights = (*self._links, gradient[long])
-            self._solved = np.column_stack([_solve(times, self._diagonal, right) for right in rights])
+            where = {block.stem: part for block, part in zip(blocks[count:], parts, strict=True)}
+            for block in blocks[count:]:
+                if isinstance(block, Field):
+                    from specc.executor.target.fields import FieldCurvature
+
+                    own, local = where[block.stem], where[block.local] if block.local else None
+                    self.fields[block.stem] = FieldCurvature(block.hierarchy, times, self._diagonal, own, local)
+            fields = list(self.fields.values())
+            self._solved = np.column_stack([_solve(times, self._diagonal, fields, right) for right in rights])
 
     def conditionals(self, *, newton: bool, shrinkage: Sequence[float]) -> list[Conditional]:
         """Around the point, or a Newton step from it. `shrinkage` scales what links each block to others."""
@@ -125,12 +139,29 @@ def _long_times(
     return largest * curvature_times(density, point, direction, _FORWARD_STEP, gradient)[long]
 
 
-def _solve(times: Callable[[np.ndarray], np.ndarray], diagonal: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """By conjugate gradients, preconditioned by the diagonal."""
+def _solve(
+    times: Callable[[np.ndarray], np.ndarray], diagonal: np.ndarray, fields: Sequence[FieldCurvature], right: np.ndarray
+) -> np.ndarray:
+    """By conjugate gradients, preconditioned by the diagonal, and in a field by its sparse factors."""
     from scipy.sparse.linalg import LinearOperator, cg
 
     units = np.sqrt(diagonal)
-    scaled = LinearOperator((len(right),) * 2, lambda vector: times(vector / units) / units, dtype=float)
+
+    def centred(vector: np.ndarray) -> np.ndarray:
+        vector = vector.copy()
+        for field in fields:
+            field.centre(vector)
+        return vector
+
+    def roughly(vector: np.ndarray) -> np.ndarray:
+        solution = vector / units
+        for field in fields:
+            field.solve(vector * units, solution)
+        return solution * units
+
+    shape = (len(right),) * 2
+    scaled = LinearOperator(shape, lambda vector: centred(times(vector / units)) / units, dtype=float)
+    inverse = LinearOperator(shape, roughly, dtype=float)
     with np.errstate(all="ignore"):
-        solution = cg(scaled, right / units, rtol=_CG_TOLERANCE, maxiter=_CG_STEPS)[0] / units
+        solution = cg(scaled, centred(right) / units, rtol=_CG_TOLERANCE, maxiter=_CG_STEPS, M=inverse)[0] / units
     return solution if np.isfinite(solution).all() else np.zeros_like(right)

@@ -7,6 +7,8 @@ normal, given the scales, it becomes exactly a standard normal.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +17,10 @@ from specc.executor.target.density import Target, Tuning
 from specc.ir.model import Block
 from specc.ir.nodes import Data
 from specc.ir.traverse import params_in
+from specc.passes.fields import Field
+
+if TYPE_CHECKING:
+    from specc.executor.target.fields import FieldCurvature
 
 _INFORMED = 1 + 1e-5  # less curvature than this, beside the prior's 1, is the error of the differences
 _VANISHING = 1e-8  # an sd this much below a block's largest would magnify rounding past all digits
@@ -40,24 +46,37 @@ def candidate_tunings(target: Target, point: np.ndarray, *, newton: bool) -> Ite
     for steps, shrinkage in dict.fromkeys(
         [(newton, (1.0,) * len(blocks)), (newton, shrunk), (False, shrunk)]
     ):
-        yield _tuning(blocks, curvature.conditionals(newton=steps, shrinkage=shrinkage), neutral, sds, noise)
+        found = curvature.conditionals(newton=steps, shrinkage=shrinkage)
+        yield _tuning(blocks, found, curvature.fields, neutral, sds, noise)
 
 
 def _tuning(
     blocks: Sequence[Block],
     found: list[Conditional],
+    fields: Mapping[str, FieldCurvature],
     neutral: Tuning,
     sds: list[np.ndarray],
     noise: np.ndarray,
 ) -> Tuning:
     revised: dict[Data, np.ndarray] = {}
     earlier = _Earlier()
+    by_stem = {block.stem: (normal, sd) for block, normal, sd in zip(blocks, found, sds, strict=True)}
+    field_of = {block.local: block.stem for block in blocks if isinstance(block, Field)}
     for block, normal, sd in zip(blocks, found, sds, strict=True):
         regression, values = earlier.given(block, normal.regression)
         if block.standard is None:
             old = {role: neutral[node] for role, node in block.tunables.items()}
             new = _for_coefficients(old, normal, regression, values, sd)
             earlier.add(block, old["offset"] + old["basis"] @ normal.mean, np.linalg.pinv(old["basis"], 0))
+        elif isinstance(block, Field):
+            local_sd = by_stem[block.local or block.stem][1]
+            new = fields[block.stem].tunables(normal.mean + regression @ values, regression, sd, local_sd)
+        elif stem := field_of.get(block.stem):
+            # Given the field as well.
+            (field, field_sd), slope = by_stem[stem], fields[stem].slope
+            regression = regression + slope[:, None] * earlier.given(block, field.regression)[0]
+            new = _for_effect(block, replace(normal, mean=normal.mean + slope * field.mean), regression, values, sd)
+            new["overlap"] = np.where(new["precision"] * field_sd > 0, normal.values * slope / sd / field_sd, 0)
         else:
             new = _for_effect(block, normal, regression, values, sd)
             if not block.is_diagonal:
