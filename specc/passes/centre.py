@@ -41,7 +41,9 @@ def centre_dense(model: Model) -> Model:
     """
     room, smooth_room = _MOST_DENSE, MOST_SMOOTH
     mapped = {each.dim for each in model.blocks if isinstance(each, Field)}
-    for name, size, is_smooth in [(each.name, each.dim.size, each.is_smooth) for each in _untuned(model) if each.dim not in mapped]:
+    for name, size, is_smooth in [
+        (each.name, each.dim.size, each.is_smooth) for each in _untuned(model) if each.dim not in mapped
+    ]:
         if size <= (smooth_room if is_smooth else room) and len(tuned_blocks(model)) < _MOST_DENSE_BLOCKS:
             room, smooth_room = (room, smooth_room - size) if is_smooth else (room - size, smooth_room)
             model = _centre(model, name, tuned_blocks(model), is_diagonal=False)
@@ -55,7 +57,9 @@ def centre_diagonal(model: Model) -> Model:
         room = max(_COUPLING_ALWAYS, _COUPLING_PER_ROW * rows) // size
         given: list[Block] = []
         for block in reversed([each for each in tuned_blocks(model) if not each.is_diagonal]):
-            if block.dim.size <= (room if block.standard else max(room, _COEFFICIENTS_PER_ROW * rows // size)):
+            if block.dim.size <= (
+                room if block.standard else max(room, _COEFFICIENTS_PER_ROW * rows // size)
+            ):
                 given.insert(0, block)
                 room -= block.dim.size
         model = _centre(model, name, given, is_diagonal=True)
@@ -97,7 +101,7 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_diagonal: boo
     if isinstance(block, Field):
         local = _local_effect(model, block)
         value, jacobian = conditional_field(block, tunables, z, information, ratio, local)
-        block = replace(block, local=local and local.stem)
+        block = replace(block, local=local.stem if local else None)
     elif block.root is not None and basis is not None:
         value, jacobian = _conditional(block, stem, z, basis, ratio * precision, ratio * information)
     else:

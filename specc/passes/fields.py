@@ -62,8 +62,8 @@ def conditional_field(
         shrink = 1 / sqrt(prior_precision + t * precision)
 
     which is triangular in z. So the field is non-centred where the data are weak, and centred where they are
-    strong. `ratio` is the data's relative precision. `local` is an independent effect of the same areas, as in
-    the BYM model: it is centred given the field, for which it is so much more noise.
+    strong. `ratio` is the data's relative precision. `local` is an independent effect of the same areas, as
+    in the BYM model. It is centred given the field, and so dilutes what the data say of the field.
     """
     stem, dim, part, hierarchy = field.stem, field.dim, field.part, field.hierarchy
     dilution: Expr = ratio
@@ -80,7 +80,9 @@ def conditional_field(
     # Conditioning by kriging: each part's sum is taken out along `direction`, whose own sum is 1, and is put
     # back evenly, times `stretch`. That is the determinant of this step.
     of_part = _take(strength, dim, f"{stem}_member", part, hierarchy.members)
-    stretch = sqrt(tunables.add("sum_prior_precision", (part,), 1.0) + of_part * tunables.add("sum_precision", (part,)))
+    stretch = sqrt(
+        tunables.add("sum_prior_precision", (part,), 1.0) + of_part * tunables.add("sum_precision", (part,))
+    )
     sums, stretch = Named(field.sums(x), f"{stem}_sum"), Named(stretch, f"{stem}_stretch")
     direction = tunables.add("direction", (dim,), hierarchy.spread(1 / hierarchy.sizes))
     value = x - direction * field.spread(sums) + field.spread(stretch * sums / field.sizes)
@@ -94,10 +96,9 @@ def _refined(field: Field, own: Expr, persistence: Expr) -> Expr:
     x = _take(own, dim, f"{stem}_roots", known, hierarchy.roots)
     for number, level in enumerate(hierarchy.levels, 1):
         name, (places, weights) = f"{stem}_level_{number}", hierarchy.parents(level)
-        # As rows, the areas are the inner loop, which is long enough to vectorise.
-        parent, new = Dim.counted(f"{name}_parent", len(places)), Dim(name, level.areas, is_rows=True)
-        parents = build.take(x, {known: build.positions(f"{name}_parents", (parent, new), places)})
-        mean = build.total(build.data(f"{name}_weights", (parent, new), weights) * parents, (parent,))
+        parent, new = Dim.counted(f"{name}_parent", places.shape[1]), Dim.counted(name, len(level.areas))
+        parents = build.take(x, {known: build.positions(f"{name}_parents", (new, parent), places)})
+        mean = build.total(build.data(f"{name}_weights", (new, parent), weights) * parents, (parent,))
         at = {dim: build.positions(f"{name}_areas", (new,), level.areas)}
         pieces = [(x, known), (build.take(own, at) + build.take(persistence, at) * mean, new)]
         known = Dim.counted(f"{name}_known", known.size + new.size)

@@ -2,7 +2,7 @@
 
 The areas are halved level by level, as in algebraic multigrid (Ruge and Stüben, 1987). Each is regressed on a
 few coarser ones, and those of one level are taken as independent, as in Vecchia's approximation. On planar
-maps the precision then has a condition number of 2 to 10, where it had about the number of areas.
+maps the precision then has a condition number under 5, where it had about the number of areas.
 """
 
 from __future__ import annotations
@@ -104,10 +104,10 @@ class Hierarchy:
         return sparse.csr_array((values, (rows, columns)), self.precision.shape)
 
     def parents(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
-        """Their places in `order`, and their weights, as (parent, area). Any that are lacking weigh 0."""
-        rows, rank = self.weights[level.areas], np.arange(_PARENTS)[:, None]
-        counts = np.diff(rows.indptr)
-        at = rows.indptr[:-1] + rank % counts
+        """Their places in `order`, and their weights, as (area, parent). Any that are lacking weigh 0."""
+        rows, rank = self.weights[level.areas], np.arange(_PARENTS)
+        counts = np.diff(rows.indptr)[:, None]
+        at = rows.indptr[:-1, None] + rank % counts
         return np.argsort(self.order)[rows.indices[at]], rows.data[at] * (rank < counts)
 
 
@@ -136,4 +136,6 @@ def _largest(matrix: Any, count: int) -> Any:
     order = np.lexsort((-entries.data, entries.row))
     kept = order[np.arange(len(order)) - matrix.indptr[entries.row] < count]
     values, rows = entries.data[kept], entries.row[kept]
-    return sparse.csr_array((values / np.bincount(rows, values)[rows], (rows, entries.col[kept])), matrix.shape)
+    return sparse.csr_array(
+        (values / np.bincount(rows, values)[rows], (rows, entries.col[kept])), matrix.shape
+    )

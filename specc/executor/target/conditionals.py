@@ -74,7 +74,9 @@ class BlockCurvature:
                     from specc.executor.target.fields import FieldCurvature
 
                     own, local = where[block.stem], where[block.local] if block.local else None
-                    self.fields[block.stem] = FieldCurvature(block.hierarchy, times, self._diagonal, own, local)
+                    self.fields[block.stem] = FieldCurvature(
+                        block.hierarchy, times, self._diagonal, own, local
+                    )
             fields = list(self.fields.values())
             self._solved = np.column_stack([_solve(times, self._diagonal, fields, right) for right in rights])
 
@@ -140,7 +142,10 @@ def _long_times(
 
 
 def _solve(
-    times: Callable[[np.ndarray], np.ndarray], diagonal: np.ndarray, fields: Sequence[FieldCurvature], right: np.ndarray
+    times: Callable[[np.ndarray], np.ndarray],
+    diagonal: np.ndarray,
+    fields: Sequence[FieldCurvature],
+    right: np.ndarray,
 ) -> np.ndarray:
     """By conjugate gradients, preconditioned by the diagonal, and in a field by its sparse factors."""
     from scipy.sparse.linalg import LinearOperator, cg
@@ -163,5 +168,7 @@ def _solve(
     scaled = LinearOperator(shape, lambda vector: centred(times(vector / units)) / units, dtype=float)
     inverse = LinearOperator(shape, roughly, dtype=float)
     with np.errstate(all="ignore"):
-        solution = cg(scaled, centred(right) / units, rtol=_CG_TOLERANCE, maxiter=_CG_STEPS, M=inverse)[0] / units
+        solution = (
+            cg(scaled, centred(right) / units, rtol=_CG_TOLERANCE, maxiter=_CG_STEPS, M=inverse)[0] / units
+        )
     return solution if np.isfinite(solution).all() else np.zeros_like(right)

@@ -39,7 +39,9 @@ class FieldCurvature:
             whole = np.zeros_like(diagonal)
             whole[own] = vector
             product = times(whole)
-            return np.stack([product[own] - hierarchy.precision @ vector, 0 * vector if local is None else product[local]])
+            return np.stack(
+                [product[own] - hierarchy.precision @ vector, 0 * vector if local is None else product[local]]
+            )
 
         direct, overlap = hutchinson_diagonal(response, np.ones(own.sum()), _PROBES, np.random.default_rng(0))
         self._local_diagonal = np.ones_like(direct) if local is None else diagonal[local]
@@ -64,8 +66,10 @@ class FieldCurvature:
         if self.local is not None:
             into[self.local] = right[self.local] / self._local_diagonal - self.slope * into[self.own]
 
-    def tunables(self, offset: np.ndarray, regression: np.ndarray, sd: np.ndarray, local_sd: np.ndarray) -> dict[str, np.ndarray]:
-        """Where the field's scale is `sd`, its standard variable has the mean `offset - regression @ given`."""
+    def tunables(
+        self, offset: np.ndarray, regression: np.ndarray, sd: np.ndarray, local_sd: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """At the scale `sd`, the standard variable has the mean `offset - regression @ given`."""
         hierarchy, (precisions, persistence, unit) = self.hierarchy, self._factorised
         # The data's precision relative to the local effect's, among the areas that each one stands for.
         amounts = np.column_stack([self._data * (self._local_diagonal - 1), self._data])
@@ -86,7 +90,8 @@ class FieldCurvature:
             "coupling": to_pull[:, None] * (unit @ regression),
             "direction": self._direction,
             "sum_prior_precision": ROOT_PRECISION / sizes,
-            "sum_precision": (sizes / self._sum_variances - ROOT_PRECISION / sizes).clip(0) * per_strength[member],
+            "sum_precision": (sizes / self._sum_variances - ROOT_PRECISION / sizes).clip(0)
+            * per_strength[member],
         }
 
     @cached_property

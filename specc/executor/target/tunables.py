@@ -75,8 +75,12 @@ def _tuning(
             # Given the field as well.
             (field, field_sd), slope = by_stem[stem], fields[stem].slope
             regression = regression + slope[:, None] * earlier.given(block, field.regression)[0]
-            new = _for_effect(block, replace(normal, mean=normal.mean + slope * field.mean), regression, values, sd)
-            new["overlap"] = np.where(new["precision"] * field_sd > 0, normal.values * slope / sd / field_sd, 0)
+            new = _for_effect(
+                block, replace(normal, mean=normal.mean + slope * field.mean), regression, values, sd
+            )
+            new["overlap"] = np.where(
+                new["precision"] * field_sd > 0, normal.values * slope / sd / field_sd, 0
+            )
         else:
             new = _for_effect(block, normal, regression, values, sd)
             if not block.is_diagonal:

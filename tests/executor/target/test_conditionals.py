@@ -14,7 +14,9 @@ PRECISION = DESIGN.T @ DESIGN + np.eye(11)
 
 
 def block(size, standard=True, is_diagonal=False):
-    return SimpleNamespace(dim=SimpleNamespace(size=size), standard=standard, is_diagonal=is_diagonal)
+    return SimpleNamespace(
+        stem=size, dim=SimpleNamespace(size=size), standard=standard, is_diagonal=is_diagonal
+    )
 
 
 def conditionals(newton=True, shrinkage=1.0):
