@@ -74,7 +74,7 @@ ENTRIES = (
     # The backends' own classes treat the circle as unbounded.
     Scalar(
         name="VonMises",
-        meaning="an angle in radians: direction `mu`, concentration `kappa`",
+        meaning="an angle in radians, with direction `mu` and concentration `kappa`",
         parameters=(Parameter("mu"), Parameter("kappa", NON_NEGATIVE)),
         lower=-math.pi,
         upper=math.pi,

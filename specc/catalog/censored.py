@@ -95,8 +95,8 @@ ENTRIES = (
     Censored(
         name="Censored",
         meaning=(
-            "where the condition `left` or `right` holds, the quantity is at most or at least the outcome; "
-            "where `until` exceeds the outcome, it lies between the two, both included"
+            "where the condition `right` holds, the true value is at least the outcome. Where `left` holds, "
+            "it is at most the outcome. Where `until` exceeds the outcome, it lies between them, inclusive"
         ),
         parameters=(
             HELD,

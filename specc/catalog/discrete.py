@@ -275,8 +275,8 @@ UNIFORM = DiscreteUniform(
 )
 CHAIN = MarkovChain(
     name="MarkovChain",
-    meaning="a prior of states along its last dim: the first follows `first`, and each other the row of "
-    "`P` for the state before it",
+    meaning="states along the prior's last dim, with the transition matrix `P` and the initial "
+    "probabilities `first`",
     parameters=(
         Parameter("P", PROBABILITY, "matrix"),
         Parameter("first", PROBABILITY, "vector", by_name=True, optional=True),

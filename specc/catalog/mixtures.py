@@ -189,9 +189,9 @@ ENTRIES = (
     Mixture(
         name="Mixture",
         meaning=(
-            "sums out the dim of the weights `w`; `d` varies over it, or is a list with one for each. "
-            'There is a class for each `"row"` of an outcome and each `"cell"` of a prior, unless `each` '
-            "names the other"
+            "a mixture with the weights `w`. `d` is a list of components, or one distribution that varies "
+            "over the dim of `w`. Each row of an outcome has its own class, and so does each element of a "
+            'prior. To change that, set `each` to `"cell"` or `"row"`'
         ),
         parameters=(
             Parameter("w", PROBABILITY, "vector"),

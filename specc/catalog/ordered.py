@@ -94,8 +94,8 @@ ENTRIES = (
     Ordered(
         name="Ordered",
         meaning=(
-            "`d`, increasing along the last dim. It is normalised, by n!, only where all elements have the "
-            "same proper distribution"
+            "`d`, constrained to increase along the last dim. It is normalised only if all elements have "
+            "the same proper distribution"
         ),
         parameters=(HELD,),
         own_dim="joint",

@@ -66,7 +66,7 @@ def _from_upper(log_above: Expr) -> Tails:
 ENTRIES = (
     Scalar(
         name="HalfFlat",
-        meaning="improper: adds 0 to the log density",
+        meaning="an improper uniform prior",
         lower=0,
         logp=lambda x: 0,
         pymc="pm.HalfFlat()",

@@ -70,7 +70,7 @@ def _draw_skew_normal(
 ENTRIES = (
     Scalar(
         name="Flat",
-        meaning="improper: adds 0 to the log density",
+        meaning="an improper uniform prior",
         logp=lambda x: 0,
         pymc="pm.Flat()",
     ),
@@ -136,7 +136,7 @@ ENTRIES = (
     ),
     Scalar(
         name="Gumbel",
-        meaning="of maxima: mode `mu`, scale `sigma`",
+        meaning="mode `mu`, scale `sigma`, skewed to the right",
         parameters=(MU, SIGMA),
         location_scale=True,
         logp=_log_gumbel,

@@ -171,7 +171,7 @@ REAL_ENTRIES = (
     ),
     Scalar(
         name="AsymmetricLaplace",
-        meaning="for quantile regression: P(X ≤ mu) = `quantile`, with scale `sigma` as in brms",
+        meaning="P(X ≤ mu) = `quantile`, with scale `sigma` as in brms, for quantile regression",
         parameters=(MU, SIGMA, Parameter("quantile", PROPORTION)),
         location_scale=True,
         logp=_log_asymmetric_laplace,
@@ -184,8 +184,8 @@ REAL_ENTRIES = (
     Scalar(
         name="GEV",
         meaning=(
-            "of maxima: P(X ≤ x) = exp(-(1 + xi (x - mu) / sigma) ^ (-1 / xi)). It is `Gumbel` at `xi` = 0; "
-            "otherwise mu - sigma / xi is its lower end (`xi` > 0) or its upper end"
+            "P(X ≤ x) = exp(-(1 + xi (x - mu) / sigma) ^ (-1 / xi)), which is `Gumbel` at `xi` = 0. "
+            "mu - sigma / xi is its lower bound if `xi` > 0, and its upper bound if `xi` < 0"
         ),
         parameters=(MU, SIGMA, Parameter("xi")),
         location_scale=True,

@@ -60,8 +60,8 @@ EXPANDED = {
         ("z",),
     ),
     "Spline": Term(
-        "a centred, penalised cubic spline in `x`, from `k` B-splines: a line of prior sd `line`, and "
-        "curves of prior sd `sigma`",
+        "a centred, penalised cubic spline in `x`, from `k` B-splines. Its linear part has the prior sd "
+        "`line`, and the rest has the prior sd `sigma`",
         form("x", "sigma", "k?", "line=?"),
         ("line", "z"),
     ),
@@ -71,18 +71,18 @@ EXPANDED = {
         ("z",),
     ),
     "ThinPlate": Term(
-        "a penalised surface over two columns in the same units, less its plane in `x` and `z`",
+        "a penalised surface over two columns in the same units, without linear terms in `x` and `z`",
         form("x", "z", "sigma", "k?"),
         ("z",),
     ),
     "Tensor": Term(
-        "a penalised surface over two columns in any units, less its terms in 1, `x`, `z` and `x * z`; "
-        "`sigma_x` and `sigma_z` are for the parts that curve in just one of them",
+        "a penalised surface over two columns in any units, without the terms 1, `x`, `z` and `x * z`. "
+        "`sigma_x` and `sigma_z` are the prior sds of the parts that curve in only one column",
         form("x", "z", "sigma", "k?", "sigma_x=?", "sigma_z=?"),
         ("z",),
     ),
     "Horseshoe": Term(
-        "sparse coefficients: Normal(0, `tau` times a HalfCauchy(1) scale for each)",
+        "Normal(0, tau * f_local), where each element's `f_local` is HalfCauchy(1)",
         form("tau"),
         ("local", "z"),
     ),
