@@ -141,7 +141,10 @@ def test_fits_of_other_rows_or_of_another_scale_are_not_compared():
 def test_every_command_carries_a_failed_verdict(cli, tmp_path):
     (tmp_path / "mean.yaml").write_text(MEAN)
     assert cli("run", "mean.yaml", "-o", "good", "--seed", 1, "--no-plots").status == 0
-    assert cli("run", "mean.yaml", "-o", "bad", "--seed", 1, "--draws", 30, "--no-plots").status == 3
+    assert (
+        cli("run", "mean.yaml", "-o", "bad", "--seed", 1, "--draws", 30, "--tune", 200, "--no-plots").status
+        == 3
+    )
     for command in ("predict bad", "evidence bad", "compare good bad", "report bad"):
         done = cli(*command.split())
         assert "failed its diagnostics" in (done.out + done.err).lower(), command

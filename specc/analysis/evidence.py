@@ -18,6 +18,7 @@ from specc.evaluate.expressions import Evaluator
 from specc.evaluate.space import FlatSpace
 from specc.executor.fit import fit
 from specc.executor.progress import SILENT, Progress
+from specc.executor.settings import TARGET_ACCEPT
 from specc.executor.target.density import with_tuning
 from specc.ir.model import Model
 from specc.ir.wrappers import families
@@ -32,6 +33,7 @@ from specc.threads import in_runs
 METHODS = ("auto", "exact", "bridge", "importance", "naive")
 _WORDS = {
     "exact": "the closed form",
+    "quadrature": "quadrature",
     "bridge": "bridge sampling",
     "importance": "importance sampling",
     "naive": "sampling from the prior",
@@ -83,6 +85,9 @@ def evidence(
     fitted = _summed_out(fitted)
     if not fitted.model.priors:
         return _report(fitted, "exact", Estimate(float(log_density(fitted.model, {})[0]), 0.0))
+    known = fitted.result.evidence if fitted.result.diagnostics.exact else None
+    if known and (method == "auto" or (method == "exact" and not known.error)):
+        return _report(fitted, "quadrature" if known.error else "exact", known)
     if method in ("auto", "exact"):
         try:
             return _report(fitted, "exact", Estimate(float(integrate(fitted.model)), 0.0))
@@ -120,7 +125,11 @@ def _from_draws(fitted: Fitted, method: str, rng: np.random.Generator, progress:
         message = f"bridge sampling needs draws from the posterior itself, but `{how}` approximates it"
         raise SpecError(message, help="use `--method importance`, or fit it with `--method nuts`")
     total = total_mass(fitted.model, fitted.result.settings, rng.spawn(1)[0], progress)
-    if not fitted.result.evidence and not _has_valid_points(fitted):
+    if fitted.result.diagnostics.exact:
+        # These estimators work on the points of NUTS, which any of its options asks for.
+        settings = replace(fitted.result.settings, target_accept=TARGET_ACCEPT)
+        fitted = replace(fitted, result=fit(fitted.model, settings, progress))
+    elif not fitted.result.evidence and not _has_valid_points(fitted):
         progress.say("the run lacks its draws in the form that this specc samples, so it is fitted again")
         fitted = replace(fitted, result=fit(fitted.model, fitted.result.settings, progress))
     found = []

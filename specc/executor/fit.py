@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib import import_module
 
 from specc.executor.discrete import nothing_fitted, with_discrete
+from specc.executor.exact import run as exact
 from specc.executor.progress import SILENT, Progress
 from specc.executor.result import Result
 from specc.executor.settings import Settings
@@ -20,13 +21,18 @@ _MODULES = {"nuts": "nuts.run", "svi": "approximate.svi", "laplace": "approximat
 def fit(model: Model, settings: Settings, progress: Progress = SILENT) -> Result:
     if settings.seed is None:
         settings = replace(settings, seed=secrets.randbits(32))
-    method = import_module(f"specc.executor.{_MODULES[settings.method]}")
     started = time.perf_counter()
     summed = sum_out(model)
-    is_exact = bool(model.priors) and not summed.priors
-    result: Result = nothing_fitted(summed, settings) if is_exact else method.run(summed, settings, progress)
+    is_discrete = bool(model.priors) and not summed.priors
+    result = nothing_fitted(summed, settings) if is_discrete else _run(summed, settings, progress)
     if summed is not model:
         progress.stage("drawing the discrete priors")
         result = with_discrete(model, result)
     sampling = time.perf_counter() - started - sum(result.seconds.values())
     return replace(result, seconds={**result.seconds, "sample": sampling})
+
+
+def _run(model: Model, settings: Settings, progress: Progress) -> Result:
+    if result := exact.run(model, settings, progress):
+        return result
+    return import_module(f"specc.executor.{_MODULES[settings.method]}").run(model, settings, progress)

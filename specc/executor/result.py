@@ -21,6 +21,7 @@ class Diagnostics:
 
     failures: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
+    exact: bool = False  # the draws are independent ones from the posterior itself, and no sampler ran
     max_r_hat: float | None = None
     min_ess_bulk: float | None = None
     min_ess_tail: float | None = None
@@ -50,7 +51,7 @@ class Result:
     # The draws as the sampler saw them, (chain, draw, size), and the values of the tunables there.
     points: np.ndarray | None = None
     tuning: Mapping[str, np.ndarray] = field(default_factory=dict)
-    # Where several modes were weighed there are no `points`, and this is the log of their total mass.
+    # Exact draws, and those of several weighed modes, have no `points`. This is the log of their total mass.
     evidence: Estimate | None = None
     # Of `draws`, as `stats.convergence` gives them, so that a summary need not compute them again.
     convergence: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)

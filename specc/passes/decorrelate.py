@@ -49,7 +49,7 @@ def decorrelate(model: Model) -> Model:
     comment = f"The coefficients, from the nearly uncorrelated `{z.name}`."
     vector = Named(tunables.offset(dim, given) + build.dot(basis, step, axis), stem, comment)
 
-    values = _split(vector, priors)
+    values = split_vector(vector, priors)
     factors = [prior_factor(prior) for prior in priors if prior.dist.family != "Flat"]
     factors.append(jacobian_factor(stem, jacobian))
     names = listing(dict.fromkeys(f"`{prior.origin or prior.name}`" for prior in priors))
@@ -82,7 +82,7 @@ def _coefficients(model: Model, noise: Expr | None) -> list[Prior]:
     return chosen
 
 
-def _split(vector: Expr, priors: list[Prior]) -> dict[str, Expr]:
+def split_vector(vector: Expr, priors: list[Prior]) -> dict[str, Expr]:
     """Each prior's part. Where several have dims, their places are data, to keep sizes out of the code."""
     (dim,), values, start = vector.dims, {}, 0
     has_several = sum(bool(prior.dims) for prior in priors) > 1

@@ -101,6 +101,8 @@ def fit_method(fitted: Fitted) -> str:
         "laplace": f"Laplace approximation, {counted(fitted.count, 'draw')}",
         "map": "posterior mode",
     }[settings.method]
+    if fitted.result.diagnostics.exact:
+        how = f"exact draws, {counted(chains, 'chain')} of {draws:,}"
     return f"{how}, backend {settings.backend}, seed {settings.seed}"
 
 

@@ -108,7 +108,7 @@ def test_a_saved_run_of_degree_ten(backend, cli):
 
 
 def test_points_that_no_longer_stand_for_the_draws_are_sampled_again():
-    fitted = specc.load(SPECS / "poly.yaml").fit(seed=1).fitted
+    fitted = specc.load(SPECS / "poly.yaml").fit(seed=1, tune=200).fitted
     for change in ({"points": None}, {"points": fitted.result.points + 3}, {"tuning": {}}):
         stale = replace(fitted, result=replace(fitted.result, **change))
         assert_finds(evidence(stale, "bridge"), poly_evidence(4))

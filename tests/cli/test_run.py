@@ -20,7 +20,7 @@ priors:
   mu: Normal(0, prior_sd)
 likelihoods:
   y: Normal(mu, 1.5)
-inference: {chains: 2, draws: 700}
+inference: {chains: 2, draws: 700, tune: 200}  # an option of NUTS, so the draws are not exact
 """
 PRECISION = 1 / 2**2 + 4 / 1.5**2
 

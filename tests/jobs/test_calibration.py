@@ -30,15 +30,17 @@ def sampler(monkeypatch):
     return use
 
 
-def test_nuts_passes_and_the_command_writes_ranks(cli, mean_spec, tmp_path):
-    arguments = ("calibrate", mean_spec, "--simulations", 30, "--seed", 2, "--cores", 1, "-o", "out")
+@pytest.mark.parametrize("tune", [200, None], ids=["NUTS", "exact"])
+def test_a_fit_passes_and_the_command_writes_ranks(cli, mean_spec, tmp_path, tune):
+    flags = ["--tune", tune] if tune else []
+    arguments = ("calibrate", mean_spec, *flags, "--simulations", 30, "--seed", 2, "--cores", 1, "-o", "out")
     done = cli(*arguments, "--json")
     assert (done.status, json.loads(done.out)["ok"]) == (0, True)
     header, *rows = csv.reader((tmp_path / "out" / "ranks.csv").read_text().splitlines())
     assert (header, len(rows)) == (["simulation", "m", "(log likelihood)"], 30)
     assert (tmp_path / "out" / "ranks.png").read_bytes().startswith(b"\x89PNG")
     assert "already exists" in cli(*arguments).err
-    fewer = specc.load(mean_spec).calibrate(simulations=10, seed=2)
+    fewer = specc.load(mean_spec).calibrate(simulations=10, seed=2, tune=tune)
     assert fewer.ranks["m"].tolist() == [int(row[1]) for row in rows[:10]]
 
 
@@ -70,7 +72,7 @@ def test_nuts_on_a_wrong_density_is_caught(mean_spec, monkeypatch):
 
     monkeypatch.setattr(refine, "fit", counting_rows_four_times)
     with pytest.warns(specc.DiagnosticsWarning, match="the ranks of `m`"):
-        found = specc.load(mean_spec).calibrate(simulations=150, seed=1, cores=1)
+        found = specc.load(mean_spec).calibrate(simulations=150, seed=1, cores=1, tune=200)
     assert "FAILED: draws too narrow" in repr(found)
 
 

@@ -66,7 +66,7 @@ def test_it_goes_on_past_a_member_that_fails(cli, mean_spec, tmp_path):
     assert "at spread=-1, " in done.err
     assert runs(tmp_path / "runs" / "mean-001") == ["spread=1", "spread=2"]
     assert specc.load_fit(result["runs"][2]["folder"]).settings.seed == result["seed"]
-    short = cli("run", mean_spec, "--sweep", "spread=1,2", "--draws", 20, *QUICK)
+    short = cli("run", mean_spec, "--sweep", "spread=1,2", "--draws", 20, "--tune", 200, *QUICK)
     assert (short.status, short.out.splitlines()[-1]) == (3, "2 of 2 FAILED.")
 
 

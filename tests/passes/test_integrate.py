@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import specc
-from specc.passes import integrate as module
+from specc.passes import affine
 from specc.passes.integrate import NoClosedForm, integrate
 from tests.evidence import SPECS, poly_evidence
 from tests.fits import lowered
@@ -49,7 +49,8 @@ def test_the_polynomial_at_every_degree(degree):
 )
 @pytest.mark.parametrize("chunk", [10**6, 4])
 def test_it_is_the_marginal_normal_density(priors, likelihood, mean, cov, chunk, monkeypatch):
-    monkeypatch.setattr(module, "_CHUNK", chunk)
+    monkeypatch.setattr(affine, "_CHUNK", chunk)
+    monkeypatch.setattr(affine, "_ROWS_PER_COLUMN", 1)
     expected = stats.multivariate_normal.logpdf(Y - mean, cov=cov)
     assert integrate(model(priors, likelihood)) == pytest.approx(expected, abs=1e-8)
 

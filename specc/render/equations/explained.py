@@ -6,8 +6,12 @@ import textwrap
 from dataclasses import dataclass
 from html import escape
 
+from specc.executor.exact.posteriors import exact_posterior
+from specc.executor.settings import Settings
+from specc.ir.model import Model
 from specc.lower import Lowered
 from specc.passes.pipeline import OPTIMIZING, PLAIN, rewrite
+from specc.passes.sum_out import sum_out
 from specc.render.equations import equations_html, equations_latex, equations_text
 from specc.render.equations.dynamics import methods
 from specc.render.text import model_heading, printable
@@ -19,6 +23,9 @@ _WHY = {
     "solve": "The solution is a fixed sequence of steps, so it has an exact gradient and cannot hang.",
     "encircle": "Chains could not cross from pi to minus pi, although those are one direction.",
     "confine": "Beyond it the density drops to zero, and chains that run into such a wall diverge.",
+    "regression": "Given the other parameters, the coefficients of a Normal regression are Normal.",
+    "conjugate": "A conjugate prior has a posterior of its own family.",
+    "exact": "Independent draws need no warm-up, and cannot fail to converge.",
     "hoist": "The data's side of the sum is worked out once, and not at each step.",
     "centre": "A group effect with little data forms a funnel with its scale; one with much data does so "
     "when it is non-centred.",
@@ -69,7 +76,7 @@ class Explanation:
 
 def explain(lowered: Lowered) -> Explanation:
     did = {"solve": [printable(each, 2000) for each in methods(lowered)]} if lowered.solutions else {}
-    for note in rewrite(lowered.model, PLAIN if lowered.spec.inference.no_optimize else OPTIMIZING).notes:
+    for note in _rewritten(lowered).notes:
         did.setdefault(note.stage, []).append(printable(note.text, 2000))
     return Explanation(
         model_heading(lowered),
@@ -79,6 +86,18 @@ def explain(lowered: Lowered) -> Explanation:
         equations_html(lowered),
         tuple(Step(name, tuple(texts), _WHY.get(name, "")) for name, texts in did.items()),
     )
+
+
+def _rewritten(lowered: Lowered) -> Model:
+    inference = lowered.spec.inference
+    settings = Settings(
+        method=inference.method or Settings.method,
+        tune=inference.tune,
+        target_accept=inference.target_accept,
+        optimize=not inference.no_optimize,
+    )
+    exact = exact_posterior(sum_out(lowered.model), settings)
+    return exact.model if exact else rewrite(lowered.model, OPTIMIZING if settings.optimize else PLAIN)
 
 
 def _wrapped(text: str, start: str) -> str:

@@ -70,10 +70,11 @@ def test_both_signs_of_a_root_get_half_of_the_draws(seed):
 
 
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1), (1e8, 1e-8), (1e-8, 1e8), (1e8, 1e8)])
-def test_a_regression_in_extreme_units_matches_least_squares(x_unit, y_unit):
+@pytest.mark.parametrize("tune", [200, None], ids=["NUTS", "exact"])
+def test_a_regression_in_extreme_units_matches_least_squares(x_unit, y_unit, tune):
     x, y = x_unit * (X + 100), y_unit * (3 + 2 * X + np.random.default_rng(1).normal(size=20))
     priors = {"a": "Flat()", "b": "Flat()", "sigma": "HalfFlat()"}
-    fit = model(priors, {"y": "Normal(a + b * x, sigma)"}, x=x, y=y).fit(seed=1)
+    fit = model(priors, {"y": "Normal(a + b * x, sigma)"}, x=x, y=y).fit(seed=1, tune=tune)
 
     line = stats.linregress(x, y)
     # Under these priors the slope is Student's t with n - 3 degrees of freedom.

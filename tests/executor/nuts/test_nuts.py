@@ -50,7 +50,9 @@ def test_a_polynomial_matches_its_exact_posterior(backend, degree):
     q, r = np.linalg.qr(stacked)
     mean, root = np.linalg.solve(r, q[: len(y)].T @ y / 0.2), np.linalg.inv(r)
 
-    fit = specc.load(EXAMPLES / "poly.yaml", constants={"degree": degree}).fit(backend=backend, seed=1)
+    fit = specc.load(EXAMPLES / "poly.yaml", constants={"degree": degree}).fit(
+        backend=backend, seed=1, tune=200
+    )
 
     assert fit.diagnostics.ok and not fit.fitted.result.retries
     assert_matches(fit.fitted.values("weight"), mean, np.linalg.norm(root, axis=1))

@@ -1,0 +1,1 @@
+"""Independent draws from the posterior itself, where it is conjugate."""

@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from specc.ir.traverse import params_in
+from specc.passes.defer import defer
+from specc.passes.detach import detach
+from specc.passes.pipeline import rewrite
+from specc.passes.regression import WIDE, Regression
+from tests.fits import lowered
+from tests.passes.exactness import both_densities
+
+
+def model(priors, likelihood, rows=12, columns=3):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(1, 1, (rows, columns))).add_prefix("x")
+    table = table.assign(y=rng.uniform(1, 3, rows), w=rng.uniform(0.5, 2, rows), g=np.arange(rows) % 3)
+    table = table.assign(gaps=table.y.where(table.g > 0), n=np.arange(rows) % 4, copy=table.w)
+    text = (
+        "data: {rows: {file: rows.csv, columns: {'X[k]': 'columns(\"x*\")'}}}\n"
+        f"priors:\n  {priors.replace('; ', chr(10) + '  ')}\nlikelihoods:\n  {likelihood}\n"
+    )
+    return lowered(text, {"rows": table}).model
+
+
+def integrated(written):
+    written = defer(written)
+    found = Regression.of(written, written.likelihoods[0])
+    return found and found.integrated()
+
+
+SIGMA, LINE = "s: HalfNormal(1)", "y: Normal(a + sum(b * X, k), s)"
+RIDGE = f"{SIGMA}; t: HalfNormal(1); b[k]: Normal(0.5, 2 * t)"
+
+
+@pytest.mark.parametrize("shape", [(12, 3), (5, 4), (4, 7)], ids=["tall", "square", "wide"])
+@pytest.mark.parametrize(
+    ("priors", "likelihood", "left"),
+    [
+        (f"{SIGMA}; a: Normal(1, 3); b[k]: Normal(-1, 2)", LINE, "s"),
+        (f"{SIGMA}; a: Flat(); b[k]: Normal(0, s)", LINE, "s"),
+        ("a: Flat(); b[k]: Normal(0, 2)", "y: LogNormal(a - sum(X * b, k) / 2 + w, w)", ""),
+        (f"{RIDGE}; a: Flat()", LINE, "s t"),
+        (f"{RIDGE}; a: Normal(0, 5)", LINE, "s t a"),
+        (f"{RIDGE}; a[g]: StudentT(4, 0, 1)", "y: Normal(a[g] * w + sum(b * X, k), s)", "s t a"),
+        (f"{SIGMA}; a[g, k]: Normal(1, 2)", "y: Normal(sum(a[g] * X, k) + 3, 2 * s * w)", "s"),
+        (f"{SIGMA}; a: Normal(0, 2); b[k]: Normal(0, 1)", "gaps: Normal(a + sum(b * X, k), sqrt(s))", "s"),
+        (f"{SIGMA}; a: Flat(); b: Normal(0, 1)", "y: {dist: 'Normal(a + b * x0, s)', weights: n}", "s"),
+        (f"{SIGMA}; a: Normal(0, 1); b[k]: Normal(0, 1); c: Normal(a, 1)", LINE, "s a c"),
+    ],
+)
+def test_the_joint_density_is_kept(priors, likelihood, left, shape):
+    written = model(priors, likelihood, *shape)
+    rewritten = detach(integrated(written))
+    assert {prior.name for prior in rewritten.priors} == set(left.split())
+    found, expected = both_densities(written, rewritten, np.random.default_rng(1))
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("priors", "likelihood"),
+    [
+        (f"{SIGMA}; a: Flat(); b: Flat()", "y: Normal(a * x0 + b * 2 * x0, s)"),
+        (f"{SIGMA}; a: Flat(); b: Flat()", "w: Normal(a + b * copy, s)"),
+        (f"{SIGMA}; a: Normal(0, 1); b: Normal(0, 1)", "y: Normal(a * b * x0, s)"),
+        (f"{SIGMA}; a: Normal(0, 1)", "y: Normal(a, s + w)"),
+        ("a: Normal(0, 1)", "y: Normal(a, exp(a))"),
+        (f"{SIGMA}; a: Normal(0, 1)", "y: StudentT(4, a, s)"),
+        (f"{SIGMA}; a: Normal(0, 1e9); b: Normal(0, 1e9)", "y: Normal(a * 1e9 * x0 + b * 1e9 * x0, s)"),
+    ],
+    ids=["collinear", "no residual", "product", "sd by row", "sd of the mean", "not Normal", "rounding"],
+)
+def test_what_is_left_alone(priors, likelihood):
+    assert not integrated(model(priors, likelihood))
+
+
+@pytest.mark.parametrize(("columns", "is_sampled"), [(WIDE - 1, True), (WIDE + 1, False)])
+def test_nuts_samples_the_coefficients_only_where_they_are_few(columns, is_sampled):
+    written = model(f"{RIDGE}; a: Normal(0, 5)", LINE, 30, columns)
+    rewritten = rewrite(written)
+    sampled = params_in(*rewritten.density_expressions())
+    assert bool(params_in(rewritten.variables()["b"]) <= sampled) == is_sampled
+    found, expected = both_densities(written, rewritten, np.random.default_rng(1))
+    assert found == pytest.approx(expected, abs=1e-5)
