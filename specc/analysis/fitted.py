@@ -116,6 +116,8 @@ class Fitted:
     def verdict(self) -> str:
         """One sentence on the diagnostics, with the statistics behind it."""
         found = self.result.diagnostics
+        if found.exact and self.ok:
+            return "The fit passed its diagnostics: the draws are exact and independent."
         statistics = [
             words.format(value)
             for words, value in (

@@ -18,6 +18,7 @@ from specc.passes.guard import guard
 from specc.passes.hoist import hoist
 from specc.passes.name_literals import name_literals
 from specc.passes.noncentre import noncentre
+from specc.passes.regression import integrate_wide
 from specc.passes.sum_out import sum_out
 from specc.passes.vectorise import stack_effects
 
@@ -34,6 +35,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     encircle,
     confine,
     stack_effects,
+    integrate_wide,
     hoist,
     detach,
     noncentre,
