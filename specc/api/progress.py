@@ -44,9 +44,19 @@ def _in_notebook() -> bool:
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
+def _duration(seconds: float) -> str:
+    if seconds < 1:
+        return "under a second"
+    amount, unit = (seconds, "s") if seconds < 100 else (seconds / 60, "min")
+    return f"about {float(f'{amount:.2g}'):,.0f} {unit}"
+
+
 class _Messages(Progress):
     def say(self, message: str) -> None:
         note(message)
+
+    def retry(self, message: str, seconds: float) -> None:
+        note(f"{message} That should take {_duration(seconds)}.")
 
     def close(self) -> None:
         """Takes the bar away."""

@@ -15,5 +15,9 @@ class Progress:
     def say(self, message: str) -> None:
         """Something that the user should read."""
 
+    def retry(self, message: str, seconds: float) -> None:
+        """The fit starts again. The estimate differs from run to run, so only a display shows it."""
+        self.say(message)
+
 
 SILENT = Progress()

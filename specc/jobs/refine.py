@@ -89,12 +89,17 @@ def fit_lowered(
         result = fit(rewrite(lowered.model), own, progress)
         fitted = Fitted(lowered, replace(result, settings=replace(result.settings, retries=settings.retries)))
         seconds.update(fitted.result.seconds)
+        latest.update(fitted.result.seconds)
         known = {name: np.broadcast_to(value, (fitted.count, *value.shape)) for name, value in fixed.items()}
         return fitted, fitted.draws | known
 
-    def note(text: str) -> None:
+    def announce(text: str, growth: float) -> None:
+        """`growth` is that of a gradient's cost. Other sizes compile nothing."""
+        progress.retry(text, growth * (latest["sample"] + latest["check"]))
+
+    def note(text: str, growth: float) -> None:
         notes.append(text)
-        progress.say(text)
+        announce(text, growth)
 
     def attempt(lowered: Lowered) -> tuple[Fitted, list[_Check]]:
         may_repair = settings.method == "nuts" and settings.retries != 0
@@ -108,6 +113,7 @@ def fit_lowered(
         return fitted, [_Check.of(each, model, draws, is_mode) for each in fitted.lowered.approximations]
 
     seconds: Counter[str] = Counter()
+    latest = {"sample": 0.0, "check": 0.0}  # the seconds of the last fit
     notes: list[str] = []
     fitted, checks = attempt(lowered)
     while checks and len(notes) < _MOST_FITS - 1:
@@ -120,7 +126,9 @@ def fit_lowered(
         kinds = " and ".join(
             sorted({f"{'a' if each.is_spline else 'an'} `{each.function}`" for each in sizes})
         )
-        note(f"The basis of {kinds} does not resolve the posterior. Fitting again: {changes}.")
+        note(
+            f"The basis of {kinds} does not resolve the posterior. Fitting again: {changes}.", _growth(sizes)
+        )
         fitted, checks = attempt(resized(fitted.lowered, sizes))
     failures, remarks = list[str](), list[str]()
     for place, check in enumerate(checks):
@@ -131,7 +139,7 @@ def fit_lowered(
         size = replace(check, basis=replace(basis, given=frozenset())).size()
         if basis.given and size != (basis.m, basis.c) and not _failure(replace(check, wave=0)):
             # Only a larger basis shows whether the one that the spec sets has distorted the posterior.
-            progress.say(f"Checking `{basis.name}` against a fit with {_spelled(size)}.")
+            announce(f"Checking `{basis.name}` against a fit with {_spelled(size)}.", _growth({basis: size}))
             larger = attempt(resized(fitted.lowered, {basis: size}))[1][place]
             check = replace(larger, basis=basis, wave=larger.wave if basis.m == basis.most_m else 0)
         failures += filter(None, [_failure(check)])
@@ -143,7 +151,7 @@ def _with_enough_steps(
     lowered: Lowered,
     fit_once: Callable[[Lowered, bool], tuple[Fitted, Draws]],
     rewrite: Callable[[Model], Model],
-    note: Callable[[str], None],
+    note: Callable[[str, float], None],
     may_repair: bool,
 ) -> tuple[Fitted, Draws]:
     """Draws that lie against the limit of the solver's stability ask for too few steps, hence the leaps.
@@ -185,7 +193,15 @@ def _with_enough_steps(
         local, least = found.after_jumps * (2 if found.after_jumps > 1 else 1), _LEAP
         lowered = solver_error.refined(lowered, factor, local)
         steps = sum(each.steps for each in lowered.solutions if each.refinement)
-        note(f"The steps of {systems} are too long for the posterior. Fitting again with {steps:,} of them.")
+        note(
+            f"The steps of {systems} are too long for the posterior. Fitting again with {steps:,} of them.",
+            factor,
+        )
+
+
+def _growth(sizes: Mapping[Approximation, Size]) -> float:
+    """Of the number of functions, in the basis that grows most."""
+    return max(m / basis.m for basis, (m, _) in sizes.items())
 
 
 def _failing(fitted: Fitted, failures: list[str], remarks: Sequence[str] = ()) -> Fitted:

@@ -11,27 +11,28 @@ from typing import Any
 
 import numpy as np
 
+from specc.backends.base import Kernel
 from specc.cores import available_cores
 from specc.errors import listing
+from specc.executor.nuts.cost import run_cost, usual_steps
 from specc.executor.nuts.diagnostics import diagnose, uncovered
-from specc.executor.nuts.normality import normal_step
+from specc.executor.nuts.normality import suited
 from specc.executor.nuts.repair import UNMIXED, Attempt, Repairs
-from specc.executor.nuts.sampler import FULL_DEPTH, Plan, run_nuts
+from specc.executor.nuts.sampler import FULL_DEPTH, Overrun, Plan, run_nuts
 from specc.executor.optimise.density import backtrack
 from specc.executor.progress import Progress
 from specc.executor.settings import DRAWS, TARGET_ACCEPT, Settings
 from specc.executor.target.density import Target
 from specc.executor.target.dispersal import DISPERSION
-from specc.ir.nodes import Scan
-from specc.ir.steps import Steps
-from specc.ir.traverse import walk
-from specc.private import nutpie_has_exact_normal
 
 # Tuning steps and tree depth. A standardised target leaves little to learn, and needs no long trajectories;
 # where standardising failed, the low depth ends the first attempt early. The others are Stan's defaults.
 _STANDARDISED, _PLAIN = (200, 6), (1000, FULL_DEPTH)
-# Up to this many parameters, a recurrence starts with a low-rank mass matrix, and with more careful steps.
-_MOST_COUPLED, _RECURRENCE_ACCEPT = 50, 0.9
+_RIDGE_ACCEPT = 0.9  # a ridge that is far from normal is curved, and needs more careful steps
+# A first attempt's thinning, and the cost that it may add to a command, whose start-up alone takes about 0.4
+# s. Static trajectories gain a quarter of their ESS. NUTS gains a half or more, if an odd number keeps it
+# antithetic.
+_STATIC_THINNING, _NUTS_THINNING = (2, 0.06), (3, 0.25)
 
 
 @dataclass
@@ -42,6 +43,9 @@ class Attempts:
     rng: np.random.Generator
     progress: Progress
     retries: list[str] = field(default_factory=list)
+    forgone: str | None = None  # says which retry was skipped or stopped for its cost
+    _sampling: float = 0.0  # the seconds of the last run, for estimates only
+    _checking: float = 0.0
 
     def on(self, target: Target, *, has_hole: bool = False) -> Iterator[tuple[Attempt, Attempt]]:
         """The latest attempt and the best so far, until one passes or no repair is left."""
@@ -50,43 +54,52 @@ class Attempts:
             repair = repairs.after(made[-1])
             yield made[-1], repairs.best
             if repair is None or not self.may_retry:
+                self.forgone = repairs.forgone or self.forgone
                 return
-            self.announce(repairs.best.complaint, repair.changes)
-            made.append(self._run(repair.target, repair.plan, made))
+            self.announce(repairs.best.complaint, repair.changes, repair.cost / made[-1].cost)
+            try:
+                made.append(self._run(repair.target, repair.plan, made))
+            except Overrun:
+                self.forgone = repairs.overrun
+                return
 
     @property
     def may_retry(self) -> bool:
         return self.settings.retries is None or len(self.retries) < self.settings.retries
 
-    def announce(self, failure: str, changes: Sequence[str]) -> None:
+    def announce(self, failure: str, changes: Sequence[str], growth: float) -> None:
+        """`growth` is the cost of the retry over that of the last run."""
         self.retries.append(f"{failure} Trying again with {listing(changes)}.")
-        self.progress.say(self.retries[-1])
+        self.progress.retry(self.retries[-1], growth * self._sampling + self._checking)
 
     def _first_plan(self, target: Target, has_hole: bool) -> Plan:
         settings = self.settings
         tune, max_depth = _STANDARDISED if settings.optimize else _PLAIN
-        has_choice = settings.optimize and nutpie_has_exact_normal() and not has_hole
         plan = Plan(
             chains=settings.chains,
             draws=settings.draws or DRAWS,
             tune=tune if settings.tune is None else settings.tune,
             target_accept=settings.target_accept or TARGET_ACCEPT,
             max_depth=max_depth,
-            normal_step=normal_step(target.kernel, target.centre, target.scales) if has_choice else None,
             has_hole=has_hole,
         )
-        if settings.optimize and not (has_hole or plan.normal_step) and _is_small_recurrence(target):
-            return replace(plan, low_rank=True, target_accept=settings.target_accept or _RECURRENCE_ACCEPT)
-        return plan
+        if has_hole or not settings.optimize:
+            return plan
+        plan = suited(plan, target.kernel, target.centre, target.scales)
+        if plan.low_rank and not plan.is_static:
+            plan = replace(plan, target_accept=settings.target_accept or _RIDGE_ACCEPT)
+        return _thinned(plan, target.kernel)
 
     def _run(self, target: Target, plan: Plan, earlier: Sequence[Attempt]) -> Attempt:
         progress, cores = self.progress, self.settings.cores or available_cores()
         progress.stage("sampling", plan.chains * plan.iterations)
         seed, start = int(self.rng.integers(2**63)), partial(_start, target)
+        began = time.perf_counter()
         points, stats, energy = run_nuts(
             target.kernel, plan, seed, min(cores, plan.chains), start, progress.advance
         )
 
+        sampled = time.perf_counter()
         progress.stage("checking")
         chosen: dict[str, Any] = {"tune": plan.tune, "target_accept": plan.target_accept}
         result = target.result(points, replace(self.settings, draws=plan.draws, cores=cores, **chosen), stats)
@@ -100,6 +113,7 @@ class Attempts:
         ]
         result = replace(result, diagnostics=found, convergence=figures, revised=tuple(revised))
         attempt = self._with_tails_checked(Attempt(target, plan, points, result, energy, covers=not missed))
+        self._sampling, self._checking = sampled - began, time.perf_counter() - sampled
         seconds = {**result.seconds, "check": time.perf_counter() - started}
         return replace(attempt, result=replace(attempt.result, seconds=seconds))
 
@@ -119,10 +133,11 @@ class Attempts:
         return replace(attempt, result=replace(result, diagnostics=found), missed=tail)
 
 
-def _is_small_recurrence(target: Target) -> bool:
-    """Its rates and scales trade off against each other, and being bounded they are not whitened."""
-    nodes = walk(target.space.model.density_expressions()) if target.kernel.size <= _MOST_COUPLED else ()
-    return any(isinstance(node, Scan) and isinstance(node.dim, Steps) for node in nodes)
+def _thinned(plan: Plan, kernel: Kernel) -> Plan:
+    """For nearly independent draws, where they cost little. Whoever asks for few draws wants no wait."""
+    thin, spare = _STATIC_THINNING if plan.is_static else _NUTS_THINNING
+    added = run_cost(kernel, replace(plan, tune=0, thin=thin - 1), usual_steps(kernel.size, plan))
+    return replace(plan, thin=thin) if added <= spare and plan.draws >= DRAWS else plan
 
 
 def _start(target: Target, seed: int) -> np.ndarray:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from specc.errors import listing
 from specc.executor.memory import SAMPLER_STATISTICS, most_gigabytes
+from specc.executor.nuts.cost import gradient_cost, run_cost, usual_steps
 from specc.executor.nuts.diagnostics import ESS_PER_CHAIN, LEAST_E_BFMI, MOST_DIVERGING, MOST_R_HAT
 from specc.executor.nuts.sampler import FULL_DEPTH, Plan
 from specc.executor.optimise.density import log_density
@@ -25,9 +27,13 @@ UNMIXED = 1.1  # an R-hat at which nothing can be measured from the draws, not e
 
 # These bound the wait; the gradients are one chain's, in all attempts.
 _MOST_RETRIES, _MOST_GRADIENTS = 5, 1_500_000
+# The budget of all retries is so many first attempts, or else this cost, which nobody minds. A retry starts
+# if its estimate fits in what is left, and is stopped once they have cost the third number times the budget.
+_BUDGET, _LEAST_BUDGET, _OVERRUN = 20, 10.0, 2
 _MOST_THINNING = 16  # a chain that needs more has a fault that length will not mend
-# Up to so many parameters every retry is also longer. That costs little, and a short run passes by luck.
-_SMALL = 5
+# Up to so many parameters, and this cost of a gradient, the tails are checked and every retry is also longer.
+# That costs little, and a short run passes by luck.
+_SMALL, _CHEAP = 5, 1e-4
 # A pass is clear at so many times the least ESS, or at this ESS for each draw. A normal gives 0.4.
 _CLEAR, _BRISK = 2.5, 0.25
 _TAIL, _LEAST_TAIL_ACCEPT = 0.01, 0.3  # a share of the draws, and their acceptance rate; a normal's is 0.6
@@ -67,13 +73,30 @@ class Attempt:
         return float(self.result.sample_stats["n_steps"].mean())
 
     @property
+    def cost(self) -> float:
+        return run_cost(self.target.kernel, self.plan, self.steps)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether most trajectories reach a limit that could be raised."""
+        plan = self.plan
+        return not plan.is_static and plan.max_depth < FULL_DEPTH and self.steps > 2**plan.max_depth / 2
+
+    def expected_steps(self, plan: Plan) -> float:
+        """For each transition of a retry. Rejections grow as the square of the step."""
+        steps = self.steps * math.sqrt((1 - self.plan.target_accept) / (1 - plan.target_accept))
+        if self.is_cut_short:  # It diffuses, so its ESS grows as the square of a trajectory's length.
+            steps *= math.sqrt(max(self.plan.chains * self.plan.draws * self.plan.thin / self.ess, 1))
+        return min(max(steps, usual_steps(self.target.kernel.size, plan)), 2**plan.max_depth - 1)
+
+    @property
     def can_pass(self) -> bool:
         """Too few draws cannot reach the ESS that is asked for, whatever is changed."""
         return self.plan.draws > ESS_PER_CHAIN
 
     @property
     def is_small(self) -> bool:
-        return self.points.shape[-1] <= _SMALL
+        return self.points.shape[-1] <= _SMALL and gradient_cost(self.target.kernel) <= _CHEAP
 
     @property
     def is_provisional(self) -> bool:
@@ -109,11 +132,26 @@ class Attempt:
 class Repair:
     target: Target
     plan: Plan
+    guides: tuple[Attempt, ...]  # from which its cost is estimated
+    allowance: float
     changes: list[str] = field(default_factory=list)
+    skipped: dict[str, float] = field(default_factory=dict)  # changes that cost too much, and how much
 
-    def change(self, words: str, plan: Plan | None = None) -> None:
-        self.plan = plan or self.plan
+    @property
+    def cost(self) -> float:
+        return self.cost_of(self.plan)
+
+    def cost_of(self, plan: Plan) -> float:
+        return run_cost(self.target.kernel, plan, min(each.expected_steps(plan) for each in self.guides))
+
+    def change(self, words: str, plan: Plan | None = None, target: Target | None = None) -> bool:
+        """Makes the change if the retry can then be afforded."""
+        if (cost := self.cost_of(plan or self.plan)) > self.allowance:
+            self.skipped[words] = cost
+            return False
+        self.plan, self.target = plan or self.plan, target or self.target
         self.changes.append(words)
+        return True
 
 
 @dataclass
@@ -121,6 +159,7 @@ class Repairs:
     """Proposes one repair after another, a bounded number of times. What the user set is kept."""
 
     settings: Settings
+    forgone: str | None = None  # says which repair was skipped for its cost, unless a later attempt passed
     _attempts: list[Attempt] = field(default_factory=list)
     _geometries: int = 0  # changes of geometry so far
 
@@ -138,31 +177,66 @@ class Repairs:
         self._attempts.append(last)
         best, plan = self.best, last.plan
         is_settled = best.result.diagnostics.ok and not best.is_provisional
+        if is_settled:
+            self.forgone = None
         if is_settled or not last.can_pass or self._is_hopeless():
             return None
         # Longer chains may find divergences that the best attempt was spared by luck.
         diverges = max(best.diverging, last.diverging) > MOST_DIVERGING
         e_bfmi = best.result.diagnostics.min_e_bfmi or 1
         is_slow = best.ess < _SLOW * plan.chains * plan.draws or e_bfmi < LEAST_E_BFMI
-        is_cut_short = plan.max_depth < FULL_DEPTH and best.steps > 2**plan.max_depth / 2
+        is_cut_short = last.is_cut_short
 
-        cautious = replace(plan, max_depth=FULL_DEPTH, low_rank=best.plan.low_rank, normal_step=None)
-        repair = Repair(best.target, cautious)
+        cautious = replace(
+            plan, max_depth=FULL_DEPTH, is_static=False, low_rank=best.plan.low_rank, normal_step=None
+        )
+        if diverges and len(self._attempts) == 1:
+            cautious = replace(cautious, thin=1)  # A thinned draw counts the divergences of all its steps.
+        repair = Repair(best.target, cautious, (best, last), self._left(1))
         misses = bool(best.missed or last.missed)
         is_too_bold = diverges or misses or best.is_provisional or best.is_turned_back
         has_smaller_steps = is_too_bold and self._shorten_steps(repair, misses)
         is_first = len(self._attempts) == 1 and bool(best.target.space.model.blocks)
         if is_slow or is_cut_short or (diverges and (is_first or not has_smaller_steps)):
             self._change_geometry(repair, best)
-        if is_cut_short:
+        if is_cut_short or plan.is_static:
             repair.change("longer trajectories")
         is_lost = last.r_hat > _HOPELESS and last.steps > _MANY_STEPS
         if (last.is_small and not is_lost) or not (repair.changes or diverges):
             _lengthen(repair, best, self._affordable_thinning())
-        return repair if repair.changes else None
+        if repair.skipped:
+            event = f"A retry with {listing(repair.skipped)} was skipped, as it would take"
+            self.forgone = self._too_costly(event, min(repair.skipped.values()))
+        return self._limited(repair) if repair.changes else None
+
+    @property
+    def overrun(self) -> str:
+        return self._too_costly(
+            "The last retry was stopped, as the retries had taken", _OVERRUN * self._budget
+        )
+
+    def _too_costly(self, event: str, cost: float) -> str:
+        times = float(f"{cost / self._attempts[0].cost:.2g}")
+        advice = f"To lift the limit on the time of retries, give `--retries {_MOST_RETRIES}`."
+        return f"{event} about {times:,.0f} times as long as the first attempt. {advice}"
+
+    @property
+    def _budget(self) -> float:
+        """A user who gives the number of retries has chosen how long to wait."""
+        if self.settings.retries is not None:
+            return math.inf
+        return max(_BUDGET * self._attempts[0].cost, _LEAST_BUDGET)
+
+    def _left(self, budgets: int) -> float:
+        return budgets * self._budget - sum(each.cost for each in self._attempts[1:])
+
+    def _limited(self, repair: Repair) -> Repair:
+        plan = repair.plan
+        fixed, with_one = (run_cost(repair.target.kernel, plan, steps) for steps in (0, 1))
+        steps = plan.chains * plan.iterations * (self._left(_OVERRUN) - fixed) / (with_one - fixed)
+        return replace(repair, plan=replace(plan, most_steps=steps))
 
     def _is_hopeless(self) -> bool:
-        """A user who gives the number of retries has chosen how long to wait."""
         if self.settings.retries is not None:
             return False
         attempts = self._attempts
@@ -184,8 +258,7 @@ class Repairs:
         if self.settings.target_accept is not None or not higher:
             return False
         words = f"smaller steps (target acceptance {higher[0]})"
-        repair.change(words, replace(repair.plan, target_accept=higher[0]))
-        return True
+        return repair.change(words, replace(repair.plan, target_accept=higher[0]))
 
     def _change_geometry(self, repair: Repair, attempt: Attempt) -> None:
         """First a tuning measured amid the draws, then no centring, then a costly mass matrix."""
@@ -195,12 +268,11 @@ class Repairs:
         if self._geometries == 1 and blocks:
             moved = tuned_at(target, np.median(attempt.points, axis=(0, 1)), newton=False)
             if math.isfinite(log_density(moved.kernel, moved.centre)):
-                repair.target = moved
-                return repair.change("the centring and the basis measured from those draws")
+                repair.change("the centring and the basis measured from those draws", target=moved)
+                return
         if self._geometries == 2 and any(each.standard is not None for each in blocks):
-            repair.target = non_centred(target)
-            return repair.change("every group effect non-centred")
-        if self._geometries <= _MOST_GEOMETRIES and not repair.plan.low_rank:
+            repair.change("every group effect non-centred", target=non_centred(target))
+        elif self._geometries <= _MOST_GEOMETRIES and not repair.plan.low_rank:
             repair.change("a low-rank mass matrix", replace(repair.plan, low_rank=True))
 
 
@@ -208,5 +280,7 @@ def _lengthen(repair: Repair, best: Attempt, most: int) -> None:
     """Thinned, so that there are as many draws as were asked for."""
     plan, factor = repair.plan, 2 if best.ess > _CLEAR * ESS_PER_CHAIN * best.plan.chains else 4
     thin = min(factor * plan.thin, most)
+    while thin > 2 * plan.thin and repair.cost_of(replace(plan, thin=thin)) > repair.allowance:
+        thin -= 1
     if thin > plan.thin:
-        repair.change(f"chains {thin} times as long, thinned", replace(plan, thin=thin))
+        repair.change(f"longer chains, thinned by {thin}", replace(plan, thin=thin))

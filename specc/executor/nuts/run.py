@@ -51,7 +51,10 @@ def sample(target: Target, settings: Settings, progress: Progress) -> Result:
                 break
         else:
             result = _refused(search.modes(), attempts, *_MANY)
-    return replace(result, retries=tuple(attempts.retries))
+    found = result.diagnostics
+    if attempts.forgone:
+        found = replace(found, remarks=(*found.remarks, attempts.forgone))
+    return replace(result, diagnostics=found, retries=tuple(attempts.retries))
 
 
 def _sample_modes(search: ModeSearch, attempts: Attempts) -> Result | None:
@@ -88,7 +91,9 @@ def _sample_strata(search: ModeSearch, attempts: Attempts) -> Result | None:
             or not (fits[0].can_pass and attempts.may_retry)
         ):
             break
-        attempts.announce(result.diagnostics.failures[0], ["the modes divided as those draws suggest"])
+        attempts.announce(
+            result.diagnostics.failures[0], ["the modes divided as those draws suggest"], len(strata)
+        )
         components = refitted(fits, weights)
     return result
 
@@ -106,7 +111,8 @@ def _best_attempt(
             if any(mode not in known for mode in search.modes()):
                 if not attempts.may_retry:
                     return replace(best, covers=False)
-                attempts.announce(latest.result.diagnostics.failures[0], ["a mode that those draws led to"])
+                changes = ["a mode that those draws led to"]
+                attempts.announce(latest.result.diagnostics.failures[0], changes, len(search.modes()))
                 return None
     return best
 

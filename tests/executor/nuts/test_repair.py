@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from specc.api.progress import shown_progress
 from specc.executor.fit import fit
 from specc.executor.nuts import repair
 from specc.executor.nuts.attempts import Attempts
@@ -88,6 +89,45 @@ def test_retries_end_early_where_they_cannot_help(options, retries):
     assert len(plans(divergences=50, **options)) == retries
 
 
+def wide(size=3000):
+    """A first attempt on a long random walk: every trajectory is cut short, and the chains hardly move."""
+    target = plain_target(undefined, np.zeros(size))
+    return {"target": target, "points": np.zeros((4, 1, size)), "min_ess_bulk": 10, "max_r_hat": 1.2}
+
+
+def test_a_repair_that_is_out_of_proportion_is_skipped_unless_the_user_gives_the_retries():
+    repairs = Repairs(Settings())
+    assert repairs.after(failed(steps=63, **wide())).changes == ["longer trajectories"]
+    assert "a low-rank mass matrix was skipped" in repairs.forgone and "--retries" in repairs.forgone
+    assert Repairs(Settings(retries=5)).after(failed(steps=63, **wide())).plan.low_rank
+
+
+@pytest.mark.parametrize("figures", [{"divergences": 50}, {"min_ess_tail": 300}, wide()])
+def test_all_retries_of_a_costly_fit_take_less_than_fifty_first_attempts(figures):
+    repairs, first = Repairs(Settings()), failed(steps=40, **figures)
+    last, spent = first, 0
+    while proposed := repairs.after(last):
+        plan = proposed.plan
+        longest = failed(plan, plan.most_steps / (plan.chains * plan.iterations), **figures)
+        assert spent + longest.cost < 50 * first.cost
+        last = failed(plan, min(2 * last.steps, longest.steps), **figures)
+        spent += last.cost
+    assert spent > 0
+
+
+def test_a_retry_that_overruns_is_stopped_and_the_best_attempt_is_kept(monkeypatch):
+    monkeypatch.setattr(repair, "_OVERRUN", 0.01)
+    stopped, first = (run(steep_wall(), chains=2, draws=300, retries=each) for each in (None, 0))
+    assert len(stopped.retries) == 1 and "was stopped" in stopped.diagnostics.remarks[-1]
+    assert np.array_equal(stopped.points, first.points) and not stopped.diagnostics.ok
+
+
+def test_the_estimate_is_shown_but_not_recorded(capsys):
+    with shown_progress() as progress:
+        result = sample(steep_wall(), Settings(seed=1, cores=1, chains=2, draws=300, retries=1), progress)
+    assert capsys.readouterr().err.startswith(f"note: {result.retries[0]} That should take ")
+
+
 def test_divergences_that_only_longer_chains_find_get_smaller_steps():
     repairs = Repairs(Settings())
     longer = repairs.after(failed(min_ess_tail=300)).plan
@@ -102,10 +142,10 @@ def run(target, **settings):
     return sample(target, Settings(seed=1, cores=1, **settings), SILENT)
 
 
-def test_a_ridge_gets_a_low_rank_mass_matrix():
+def test_a_ridge_gets_a_low_rank_mass_matrix_from_the_start():
     covariance = np.array([[1, 0.9999], [0.9999, 1]])
     result = run(plain_target(normal(0, np.linalg.inv(covariance)), [0, 0], 0.014), chains=2)
-    assert result.diagnostics.ok and "low-rank" in result.retries[0]
+    assert result.diagnostics.ok and not result.retries
     assert np.cov(result.points.reshape(-1, 2).T) == pytest.approx(covariance, abs=0.15)
     assert result.sample_stats["n_steps"].mean() < 15
 
@@ -158,12 +198,16 @@ def test_the_energy_of_a_thinned_run_is_judged_by_successive_transitions():
     assert result.diagnostics.min_e_bfmi < 0.3 < e_bfmi(result.sample_stats["energy"]).min()
 
 
-@np.errstate(over="ignore")
-def test_a_steep_wall_is_mended_by_smaller_steps():
+def steep_wall():
+    @np.errstate(over="ignore")
     def density(x):
         return float(-(x[0] ** 2) / 2 - np.exp(6 * x[0])), -x - 6 * np.exp(6 * x)
 
-    result = run(plain_target(density, [-0.5], 0.3), chains=2)
+    return plain_target(density, [-0.5], 0.3)
+
+
+def test_a_steep_wall_is_mended_by_smaller_steps():
+    result = run(steep_wall(), chains=2)
     assert result.diagnostics.ok and "smaller steps" in result.retries[0]
 
 

@@ -76,7 +76,7 @@ def test_both_ends_of_a_hierarchy_in_conflict_are_weighed(seed):
 def test_a_mode_that_only_the_chains_find_is_weighed(monkeypatch):
     monkeypatch.setattr(ModeSearch, "_search", lambda search: None)
     two = specc.load({"priors": {"a": "Mixture([0.7, 0.3], [Normal(0, 1), Normal(3, 0.05)])"}})
-    fits = [passed(two, seed) for seed in range(3)]
+    fits = [passed(two, seed, target_accept=0.85) for seed in range(3)]  # NUTS, which visits more points
     assert [each.values("a").mean() for each in fits] == pytest.approx([0.9] * 3, abs=0.15)
     assert any("a mode that those draws led to" in text for each in fits for text in each.result.retries)
 
