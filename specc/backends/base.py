@@ -28,6 +28,7 @@ class Kernel(ABC):
     """A compiled log density over the model's `FlatSpace`, Jacobians included."""
 
     size: int
+    work: int = 1_000_000  # of one call, in the units of `loops/work.py`; this is for one that runs in Python
 
     @abstractmethod
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:

@@ -23,7 +23,7 @@ from specc.errors import SpecError
 from specc.ir.nodes import Data
 from specc.loops import machine
 from specc.loops.arrays import Array
-from specc.loops.layout import Layout
+from specc.loops.layout import Layout, evaluate
 from specc.loops.scalars import Unsupported
 from specc.resources import TEMPLATES
 
@@ -53,6 +53,7 @@ class NativeKernel(Kernel):
     def __init__(self, compiled: Compiled, signature: Signature, arrays: Mapping[Data, np.ndarray]) -> None:
         """`arrays` have been checked, and are laid out as the code reads them."""
         self.size, self.compiled, self.signature, self.arrays = signature.size, compiled, signature, arrays
+        self.work = evaluate(compiled.layout.work, signature.sizes)
         offsets = compiled.layout.offsets(signature.sizes)
         entries = [
             private.scipy_routine(e) if isinstance(e, str) else offsets[e] for e in compiled.layout.entries

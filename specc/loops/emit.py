@@ -16,6 +16,7 @@ from specc.loops.printer import ACCESS, Printer
 from specc.loops.scalars import REAL, ZERO, Scalar, extent_of, minimum, variable
 from specc.loops.schedule import Item, Nest, Steps, Tile, schedule, statements_in
 from specc.loops.statements import NEUTRAL, Buffer, Call, Store
+from specc.loops.work import work_of
 from specc.resources import TEMPLATES
 
 # Reductions may be reordered, or they could not be vectorised.
@@ -43,6 +44,7 @@ def emit(
             (as_data(margin), list(map(as_data, loops))) for margin, loops in printer.bounds.conditions
         ],
         limits=[(inputs.index(buffer), as_data(size)) for buffer, size in printer.bounds.limits],
+        work=as_data(work_of(items)),
     )
     return "\n".join([frame.replace("  ; BODY", printer.body), *printer.declarations]), layout
 

@@ -19,6 +19,7 @@ class Layout:
     slots: list[Polynomial]  # the length of each part of the scratch memory
     conditions: list[tuple[Polynomial, list[Polynomial]]]  # not negative, unless one of the others is 0
     limits: list[tuple[int, Polynomial]]  # an input of indices, and the size of an axis that it indexes
+    work: Polynomial  # of one call, in the units of `work.py`
 
     def offsets(self, sizes: Sequence[int]) -> list[int]:
         """Where each slot starts, at a cache line, and then where the last one ends."""

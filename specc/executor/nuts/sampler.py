@@ -34,8 +34,16 @@ _STATS = {
     "mean_tree_accept": "acceptance_rate",
 }
 FULL_DEPTH = 10  # of the tree, as in Stan
+_EIGENVALUE_CUTOFF = (
+    1.2  # of a static plan's low-rank mass matrix: it cannot make up for what that leaves out
+)
+_COUNTS = "{{ total_finished_draws }}{% for chain in chains %} {{ chain.total_num_steps }}{% endfor %}"
 _POLL_MS = 100  # between reports of progress, and looks for an interruption
 _EXPAND = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 2, *[ctypes.c_void_p] * 3)
+
+
+class Overrun(Exception):
+    """The chains need more than `Plan.most_steps`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,10 +55,12 @@ class Plan:
     tune: int
     target_accept: float
     max_depth: int = FULL_DEPTH
+    is_static: bool = False  # every tree has that depth
     low_rank: bool = False
     normal_step: float | None = None  # integrate the Gaussian part exactly, in steps up to this long
     has_hole: bool = False  # a tiny part of the target is cut out, and is sampled by another run
     thin: int = 1  # steps of the chain for each draw that is kept
+    most_steps: float = math.inf  # of the integrator, in all chains
 
     @property
     def iterations(self) -> int:
@@ -73,6 +83,10 @@ def run_nuts(
     settings.num_chains, settings.num_tune = plan.chains, plan.tune
     settings.num_draws = plan.thin * plan.draws
     settings.target_accept, settings.maxdepth = plan.target_accept, plan.max_depth
+    if plan.is_static:
+        settings.mindepth = plan.max_depth
+    if plan.is_static and plan.low_rank:
+        settings.mass_matrix_eigval_cutoff = _EIGENVALUE_CUTOFF
     if plan.normal_step:
         nutpie_exact_normal(settings, plan.normal_step)
     if plan.has_hole:
@@ -82,9 +96,9 @@ def run_nuts(
         # Gradients say nothing of the width of a plateau, and those at a hole would swamp the rest.
         settings.use_grad_based_mass_matrix = False
 
-    done = [0]
+    counts = [0]  # the draws so far, and then each chain's steps
     progress = _NUTPIE.ProgressType.template_callback(
-        _POLL_MS, "{{ total_finished_draws }}", cores, lambda text: done.__setitem__(0, int(text))
+        _POLL_MS, _COUNTS, cores, lambda text: counts.__setitem__(slice(None), list(map(int, text.split())))
     )
     # Python's part in each step counts for nothing where the points are large.
     recorder = (
@@ -96,13 +110,18 @@ def run_nuts(
     sampler = make(settings, cores, model, progress, *callback, _NUTPIE.PyStorage.arrow())
     try:
         while not _has_finished(sampler):
-            report(done[0])
+            report(counts[0])
+            if sum(counts[1:]) > plan.most_steps:
+                raise Overrun
     except BaseException:
         # An interrupted sampler would hand back its short trace as if it were whole.
         if not sampler.is_empty(ignore_error=True):
             sampler.abort()
         raise
     draws, stats = sampler.take_results().get_arrow_trace()
+    # Also if it has finished between two looks, so that the outcome does not depend on the clock.
+    if sum(batch.column("n_steps").to_numpy().sum() for batch in stats) > plan.most_steps:
+        raise Overrun
     energy = np.stack([batch.column("energy").to_numpy()[plan.tune :] for batch in stats])
     points = recorder.points(draws) if recorder else _points(draws, plan, kernel.size)
     return points, _statistics(stats, plan), energy
@@ -212,4 +231,5 @@ def _statistics(batches: list[Any], plan: Plan) -> dict[str, np.ndarray]:
         values = np.stack([batch.column(theirs).to_numpy()[plan.tune :] for batch in batches])
         steps = values.reshape(plan.chains, plan.draws, plan.thin)
         stats[ours] = steps.any(axis=2) if steps.dtype == bool else steps[:, :, 0]
+    stats["reached_max_treedepth"] &= not plan.is_static  # It was not cut short.
     return stats
