@@ -9,19 +9,22 @@ from __future__ import annotations
 import argparse
 import compileall
 import math
+import signal
 import sys
 import time
 from functools import partial
 from pathlib import Path
 
 from benchmarks import baseline, commands, compiling, fits
-from benchmarks.bench import RESULTS, Bench, OutOfTime, machine
+from benchmarks.bench import RESULTS, Bench, OutOfTime, machine, read_results
 from benchmarks.every_command import every_command
 from benchmarks.growth import growth
 from benchmarks.processes import ROOT
 from benchmarks.questions import questions
 from benchmarks.race import VARIANTS
 from benchmarks.report import report
+from benchmarks.results import Results
+from benchmarks.scale import scale
 
 SECTIONS = {
     "start-up": commands.start_up,
@@ -30,7 +33,7 @@ SECTIONS = {
     "gradient": baseline.gradients,
     "attendance": fits.attendance,
     "cases": fits.cases,
-    "extended": fits.extended,
+    "scale": scale,
     "growth": growth,
     "pyro": fits.pyro,
     "large": fits.large,
@@ -41,6 +44,7 @@ SECTIONS = {
     "commands": every_command,
     "baseline": baseline.whole_commands,
 }
+REPORTS = ("report", "publish")
 
 
 def parse() -> argparse.Namespace:
@@ -48,27 +52,31 @@ def parse() -> argparse.Namespace:
     option, families = parser.add_argument, ["specc", *VARIANTS]
     several = partial(option, action="extend", nargs="+", default=[])
     absolute = lambda text: Path(text).resolve()  # noqa: E731
-    option("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all); or report")
+    option(
+        "sections",
+        nargs="*",
+        metavar="SECTION",
+        help=f"{', '.join(SECTIONS)} (default: all); report; publish",
+    )
     option("--cases", type=absolute, metavar="DIR", help="real models, in place of those in specs/")
     option("--baseline", type=absolute, metavar="DIR", help="a checkout of an earlier release, to compare")
     option(
         "--out", type=absolute, default=ROOT / "runs" / "benchmark", metavar="DIR", help="for all its files"
     )
-    several("--only", metavar="NAME", help="just these workloads, as the printed lines name them")
+    several("--only", metavar="NAME", help="just these workloads, as printed; * matches anything")
     several("--programs", choices=families, help="just these programs")
     several("--redo", choices=[*families, "failed", "stopped"], help="measure these rows again")
     option("--seeds", type=int, default=Bench.seeds, metavar="N")
     option(
-        "--slow-seeds", type=int, default=Bench.slow_seeds, metavar="N", help="for peers that take minutes"
+        "--slow-seeds", type=int, default=Bench.slow_seeds, metavar="N", help="for peers that are not quick"
     )
-    option("--time-box", type=float, default=Bench.time_box, metavar="S", help="for one seed of a peer")
+    option("--time-box", type=float, metavar="S", help="for one seed of a peer, or one fit or command")
     option("--minutes", type=float, default=math.inf, metavar="M", help="start nothing after this time")
-    option("--warm-only", action="store_true", help="fill the compile caches, and time nothing")
     option(
         "--scale", type=float, default=1, metavar="X", help="shrink rows and draws, to try the benchmark out"
     )
     options = parser.parse_args()
-    if unknown := [name for name in options.sections if name not in (*SECTIONS, "report")]:
+    if unknown := [name for name in options.sections if name not in (*SECTIONS, *REPORTS)]:
         parser.error(f"there is no section {', '.join(unknown)}")
     if options.cases and not any(options.cases.glob("*.yaml")):
         parser.error(f"there is no NAME.yaml in {options.cases}")
@@ -78,7 +86,9 @@ def parse() -> argparse.Namespace:
 
 
 def measure(bench: Bench, sections: list[str]) -> None:
-    compileall.compile_dir(bench.ours.root / "specc", quiet=1)
+    for package in (bench.ours.root / "specc", ROOT / "benchmarks"):
+        compileall.compile_dir(package, quiet=1)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what is being timed ends too
     bench.section = "machine"
     bench.add("machine", "python", 0, machine())
     try:
@@ -90,16 +100,25 @@ def measure(bench: Bench, sections: list[str]) -> None:
         print("the time is spent; the same command goes on from here")
 
 
+def write_report(out: Path, *, publish: bool) -> None:
+    paths = sorted(out.glob(f"*/{RESULTS}"), reverse=True)
+    found = {path.parent.name.removeprefix("python"): [*read_results(path).values()] for path in paths}
+    if not (pythons := {name: Results(rows) for name, rows in found.items() if rows}):
+        sys.exit(f"there are no results in {out}")
+    if publish and any(row["scale"] != 1 for rows in found.values() for row in rows):
+        sys.exit(f"some results in {out} were measured with --scale, and are not for the manual")
+    print(report(pythons, ROOT / "docs" if publish else out))
+
+
 def main() -> None:
     options = vars(parse())
     out, asked = options.pop("out"), options.pop("sections") or [*SECTIONS, "report"]
-    if sections := [name for name in asked if name != "report"]:
+    if sections := [name for name in asked if name not in REPORTS]:
         deadline = time.monotonic() + 60 * options.pop("minutes")
         folder = out / f"python{sys.version_info.major}.{sys.version_info.minor}"
         measure(Bench(folder, deadline=deadline, **options), sections)
-    if "report" in asked:
-        reports = [report(path) for path in sorted(out.glob(f"*/{RESULTS}"), reverse=True)]
-        print("\n\n".join(reports) or f"there are no results in {out}")
+    if set(asked) & set(REPORTS):
+        write_report(out, publish="publish" in asked)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from benchmarks import workloads
 from benchmarks.bench import Bench, Row, whole
 from benchmarks.checkout import Checkout
 from benchmarks.fits import UNCOLLAPSED
-from benchmarks.processes import LONGEST
 from benchmarks.race import run_arguments, run_figures
 from benchmarks.workloads import Workload
 
@@ -26,12 +25,9 @@ def _side_by_side(bench: Bench, workload: str, figures: Figures) -> None:
     if not bench.wants(workload):
         return
     sides = list(bench.checkouts.items())
-    if bench.warm_only:
-        for _, checkout in sides:
-            bench.fill_caches(partial(figures, checkout, 1))
     for seed in range(1, bench.seeds + 1):
         for program, checkout in sides:
-            bench.measure(workload, program, seed, partial(figures, checkout, seed), LONGEST)
+            bench.measure(workload, program, seed, partial(figures, checkout, seed))
         sides.reverse()  # so that neither always goes first
 
 

@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import partial
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,14 +22,15 @@ from typing import Any
 import psutil
 
 import specc
-from benchmarks.checkout import ONE_BLAS_THREAD, Checkout
+from benchmarks.checkout import ONE_BLAS_THREAD, Checkout, caches_in
 from benchmarks.processes import LONGEST, Failed, Stopped, Timing, timed
 
 Row = dict[str, Any]
 
 RESULTS = "results.jsonl"
-FORMAT = 2  # of a row. Raise it when a figure changes its meaning, so that older rows are not reused.
+FORMAT = 3  # of a row. Raise it when a figure changes its meaning, so that older rows are not reused.
 KEY = ("section", "workload", "program", "seed")
+IMPORT_REPEATS = 5
 CORES = os.cpu_count() or 1
 _LIBRARIES = ("specc", "pymc", "nutpie", "arviz", "stanli", "numpyro", "jax", "bambi", "pyro-ppl", "torch")
 
@@ -69,9 +72,8 @@ class Bench:
     redo: Sequence[str] = ()
     seeds: int = 3
     slow_seeds: int = 1
-    time_box: float = 20
+    time_box: float | None = None  # in place of each section's own
     scale: float = 1  # of rows and draws
-    warm_only: bool = False
     deadline: float = math.inf
     section: str = ""
     rows: dict[tuple[Any, ...], Row] = field(default_factory=dict)
@@ -89,7 +91,7 @@ class Bench:
         return max(1, round(count * self.scale))
 
     def wants(self, workload: str) -> bool:
-        return workload in (self.only or [workload])
+        return any(fnmatchcase(workload, pattern) for pattern in self.only or ["*"])
 
     def runs(self, family: str) -> bool:
         return family in (self.programs or [family])
@@ -116,12 +118,12 @@ class Bench:
         shown = [
             f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
             for name, value in figures.items()
-            if value and isinstance(value, float | str) and name != "iterations_per_core"
+            if value and isinstance(value, float | str)
         ]
         print(
             f"{workload}, {program}, seed {seed}:",
             *shown,
-            *figures.get("misses", [])[:1],
+            *(figures.get("misses") or ([] if figures.get("ok", True) else ["fails its diagnostics"]))[:1],
             sep="  ",
             flush=True,
         )
@@ -131,20 +133,29 @@ class Bench:
         with (self.folder / RESULTS).open("a", encoding="utf-8") as file:
             print(json.dumps(row), file=file)
 
-    def measure(
-        self, workload: str, program: str, seed: int, figures: Callable[[], Row], limit: float
-    ) -> None:
-        """Adds the row, unless it is there. `limit` is the one after which `figures` gives up."""
-        if self.warm_only or not self.lacks(workload, program, seed):
+    def measure(self, workload: str, program: str, seed: int, figures: Callable[[], Row]) -> None:
+        """Adds the row, unless it is there."""
+        if not self.lacks(workload, program, seed):
             return
         self.check_clock()
         try:
             row = {"status": "done"} | figures()
-        except Stopped:
-            row = {"status": "stopped", "whole": float(limit)}
-        except Failed as error:
-            row = {"status": "failed", "error": str(error)}
+        except Stopped as stopped:
+            row = {"status": "stopped", "whole": float(stopped.args[0])}
+        except Exception as error:  # one broken workload must not end the others
+            row = {"status": "failed", "error": str(error) if isinstance(error, Failed) else repr(error)}
         self.add(workload, program, seed, row)
+
+    def time_import(self, library: str, repeat: int) -> None:
+        """`python -c "import LIBRARY"`, the unit of the targets that depend on that library's import."""
+        run = partial(self.ours.python, "-c", f"import {library}")
+
+        def figures() -> Row:
+            if repeat == 1:
+                run()  # writes the bytecode, and reads the files from the disk
+            return whole(run())
+
+        self.measure(f"import {library}", "python", repeat, figures)
 
     def warm(self, name: str, fill_caches: Callable[[], object]) -> None:
         """Does it once for this folder. What goes wrong will show again in the timed run."""
@@ -155,13 +166,6 @@ class Bench:
                 fill_caches()
                 mark.parent.mkdir(exist_ok=True)
                 mark.touch()
-
-    def fill_caches(self, run: Callable[[], object]) -> None:
-        """For `--warm-only`. Unlike `warm` it keeps no mark, which a change to specc would outdate."""
-        if self.runs("specc"):
-            self.check_clock()
-            with suppress(Stopped, Failed):
-                run()
 
     @property
     def ours(self) -> Checkout:
@@ -174,20 +178,14 @@ class Bench:
             return {"specc": self.ours}
         return {"specc": self.ours, "baseline": Checkout(self.baseline, self.folder / "cache" / "baseline")}
 
-    def peer_environment(self, *, parallel_chains: bool = True) -> dict[str, str]:
-        cache = self.folder / "cache"
+    def peer_environment(self, cache: Path) -> dict[str, str]:
         # Where the chains fill the cores, threads within a chain only get in the way.
-        threads = ONE_BLAS_THREAD if parallel_chains and CORES <= 4 else {}
-        return threads | {
-            "PYTENSOR_FLAGS": f"base_compiledir={(cache / 'pytensor').as_posix()}",
-            "JAX_COMPILATION_CACHE_DIR": str(cache / "jax"),
-            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-        }
+        return (ONE_BLAS_THREAD if CORES <= 4 else {}) | caches_in(cache)
 
     def task(self, *arguments: object, limit: float = LONGEST, memory: bool = False) -> Row:
         """One of `benchmarks.peers.tasks`."""
         command = [sys.executable, "-m", "benchmarks.peers.tasks", *arguments]
-        timing = timed(command, self.peer_environment(parallel_chains=False), limit, memory=memory)
+        timing = timed(command, caches_in(self.folder / "cache"), limit, memory=memory)
         return whole(timing) | json.loads(timing.output.splitlines()[-1])
 
 

@@ -16,10 +16,10 @@ from scipy import stats
 from benchmarks import workloads
 from benchmarks.bench import Bench, Row, whole
 from benchmarks.peers import tables
-from benchmarks.processes import LONGEST
 
 START_UP_REPEATS = 7
 LOOPED_FITS = 6
+TIME_BOX = 120  # seconds, for a peer
 
 
 def _contest(
@@ -28,14 +28,13 @@ def _contest(
     ours: Callable[[int], Row],
     peer: str,
     theirs: Callable[[int], Row],
-    limit: float,
 ) -> None:
     """Both sides are functions of the seed. These peers take long, so they have fewer seeds."""
     if bench.wants(workload):
         for seed in range(1, bench.seeds + 1):
-            bench.measure(workload, "specc", seed, partial(ours, seed), LONGEST)
+            bench.measure(workload, "specc", seed, partial(ours, seed))
         for seed in range(1, bench.slow_seeds + 1):
-            bench.measure(workload, peer, seed, partial(theirs, seed), limit)
+            bench.measure(workload, peer, seed, partial(theirs, seed))
 
 
 def start_up(bench: Bench) -> None:
@@ -65,14 +64,14 @@ def start_up(bench: Bench) -> None:
 
     # In turns, so that a slow spell of the machine falls on all alike.
     for seed in range(1, bench.scaled(START_UP_REPEATS) + 1):
-        bench.measure("pandas", "python", seed, pandas, LONGEST)
+        bench.measure("pandas", "python", seed, pandas)
         for name in filter(bench.wants, commands):
-            bench.measure(name, "specc", seed, partial(ours, name, seed), LONGEST)
+            bench.measure(name, "specc", seed, partial(ours, name, seed))
 
 
 def predict(bench: Bench) -> None:
     workload, run = workloads.simulated(bench, "scored"), bench.folder / "scored"
-    out, limit = bench.folder / "predictions.csv", max(bench.time_box, 120)
+    out, limit = bench.folder / "predictions.csv", bench.time_box or TIME_BOX
 
     @cache
     def fitted() -> Path:
@@ -102,10 +101,10 @@ def predict(bench: Bench) -> None:
             bench.warm(task, partial(call, 25))
         return lambda seed: call(workload.draws)
 
-    _contest(bench, "predict", our_predictions, "pymc with ArviZ", theirs("predict", out), limit)
-    _contest(bench, "loo", our_loo, "pymc with ArviZ", theirs("loo"), limit)
+    _contest(bench, "predict", our_predictions, "pymc with ArviZ", theirs("predict", out))
+    _contest(bench, "loo", our_loo, "pymc with ArviZ", theirs("loo"))
     for seed in range(1, bench.seeds + 1) if bench.wants("compare") else ():
-        bench.measure("compare", "specc", seed, partial(our_comparison, seed), LONGEST)
+        bench.measure("compare", "specc", seed, partial(our_comparison, seed))
 
 
 def poly(bench: Bench) -> None:
@@ -114,7 +113,7 @@ def poly(bench: Bench) -> None:
     workload, draws = workloads.case(bench, "poly"), bench.folder / "draws.npy"
     points, run = workload.tables["points"], bench.folder / "run"
     fit = ["run", workload.spec, "--backend", "pyro", "--no-plots", "--force"]
-    limit = max(bench.time_box, 120)
+    limit = bench.time_box or TIME_BOX
 
     def sweep(seed: int) -> Row:
         degrees = f"degree=1..{max(2, bench.scaled(10))}"
@@ -138,8 +137,8 @@ def poly(bench: Bench) -> None:
         row = bench.task("poly_svi", points, bench.scaled(5_000), seed, draws, limit=limit)
         return row | {"elbo": gaussian_elbo(points, np.load(draws))}
 
-    _contest(bench, "sweep", sweep, "pyro NUTS", their_nuts, limit)
-    _contest(bench, "svi", our_svi, "pyro Adam", their_svi, limit)
+    _contest(bench, "sweep", sweep, "pyro NUTS", their_nuts)
+    _contest(bench, "svi", our_svi, "pyro Adam", their_svi)
 
 
 def gaussian_elbo(points: str, weights: np.ndarray) -> float:
@@ -169,4 +168,4 @@ def calibration(bench: Bench) -> None:
 
     if bench.runs("pymc") and bench.wants("calibration"):
         bench.warm("calibration", partial(loop, 1, 0))
-    _contest(bench, "calibration", ours, "pymc loop", theirs, LONGEST)
+    _contest(bench, "calibration", ours, "pymc loop", theirs)

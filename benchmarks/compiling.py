@@ -8,14 +8,12 @@ from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import workloads
-from benchmarks.bench import Bench, Row, whole
+from benchmarks.bench import IMPORT_REPEATS, Bench, Row, whole
 from benchmarks.checkout import Checkout
-from benchmarks.processes import LONGEST
 from benchmarks.race import SHORT_FIT, run_arguments, run_record
 from benchmarks.reference import read_rows
 from benchmarks.workloads import Workload
 
-IMPORT_REPEATS = 5
 _ADDED_PREDICTOR = {"b4: Flat()": "b4: Flat()\n  b5: Flat()", "b3 * Score": "b3 * Score + b5 * A * Score"}
 _OTHER_FAMILY = {"s_P: HalfCauchy(10)": "s_P: Gamma(2, 1)"}
 _REFIT = """
@@ -28,18 +26,6 @@ print(time.perf_counter() - started)
 """
 
 
-def time_import(bench: Bench, library: str, repeat: int) -> None:
-    """`python -c "import LIBRARY"`, the unit of the targets that depend on that library's import."""
-    run = partial(bench.ours.python, "-c", f"import {library}")
-
-    def figures() -> Row:
-        if repeat == 1:
-            run()  # writes the bytecode, and reads the files from the disk
-        return whole(run())
-
-    bench.measure(f"import {library}", "python", repeat, figures, LONGEST)
-
-
 def compiling(bench: Bench) -> None:
     specs = [*workloads.cases(bench), *workloads.extended(bench), *workloads.gallery(bench)]
     specs = [each for each in specs if bench.wants(each.name)]
@@ -48,9 +34,9 @@ def compiling(bench: Bench) -> None:
     # The unit is timed between the specs, so that a slow spell of the machine falls on both.
     repeats = bench.scaled(IMPORT_REPEATS)
     for repeat in range(repeats):
-        time_import(bench, "pymc", repeat + 1)
+        bench.time_import("pymc", repeat + 1)
         for workload in specs[repeat::repeats]:
-            bench.measure(workload.name, "specc", 1, partial(_first_compile, bench, workload), LONGEST)
+            bench.measure(workload.name, "specc", 1, partial(_first_compile, bench, workload))
 
 
 def _first_compile(bench: Bench, workload: Workload) -> Row:
@@ -86,7 +72,7 @@ def _refits(bench: Bench, attendance: Workload) -> None:
     }
     for seed in range(1, bench.seeds + 1):
         for name in filter(bench.wants, refits):
-            bench.measure(name, "specc", seed, refits[name], LONGEST)
+            bench.measure(name, "specc", seed, refits[name])
 
 
 def _same_structure(bench: Bench, attendance: Workload) -> None:
@@ -113,7 +99,7 @@ def _same_structure(bench: Bench, attendance: Workload) -> None:
         "other_sizes": partial(figures, attendance, people=fewer_people, records=their_records),
     }
     for name in filter(bench.wants, changes):
-        bench.measure(name, "specc", 1, changes[name], LONGEST)
+        bench.measure(name, "specc", 1, changes[name])
 
 
 def _written(bench: Bench, name: str, rows: list[dict[str, str]]) -> Path:

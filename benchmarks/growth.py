@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow
-import pyarrow.csv
 
 from benchmarks.baseline import gradient_figures
 from benchmarks.bench import Bench, Row, whole
-from benchmarks.processes import LONGEST
 from benchmarks.race import run_arguments, run_record
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Columns, Workload, written
 
-Columns = dict[str, np.ndarray]
 _STEPS, _DOSES = 100, 20  # of each chain, and of each patient
 
 
@@ -108,13 +103,9 @@ FAMILIES = {
 
 
 def _workload(bench: Bench, name: str, size: int) -> Workload:
-    family, path = FAMILIES[name], bench.folder / f"{name}_{size}.yaml"
-    columns = family.simulate(size, np.random.default_rng(1))
-    table = {column: pyarrow.array(values, from_pandas=True) for column, values in columns.items()}
-    pyarrow.csv.write_csv(pyarrow.table(table), path.with_suffix(".csv"))
-    data = {"rows": {"file": f"{path.stem}.csv", "dim": "row"}}
-    path.write_text(json.dumps({"name": name, "data": data} | family.spec, indent=2))
-    return Workload(path.stem, path, bench.scaled(1_000), None)
+    family = FAMILIES[name]
+    tables = {"rows": family.simulate(size, np.random.default_rng(1))}
+    return Workload(name, written(bench, f"{name}_{size}", family.spec, tables), bench.scaled(1_000), None)
 
 
 def growth(bench: Bench) -> None:
@@ -127,4 +118,4 @@ def growth(bench: Bench) -> None:
     for name in filter(bench.wants, FAMILIES):
         for times in (1, 10):
             size = FAMILIES[name].size * times // 10
-            bench.measure(f"{name}_x{times}", "specc", 1, partial(figures, name, size), LONGEST)
+            bench.measure(f"{name}_x{times}", "specc", 1, partial(figures, name, size))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from benchmarks import workloads
 from benchmarks.bench import Bench, Row, whole
-from benchmarks.processes import LONGEST
 from benchmarks.workloads import Workload
 
 CALLS = 10_000
@@ -45,9 +44,9 @@ def questions(bench: Bench) -> None:
 
     for name, times in (("one_row_of_1000", 0.01), ("one_row_of_100000", 1)):
         if bench.wants(name):
-            bench.measure(name, "specc", 1, partial(one_row, times), LONGEST)
+            bench.measure(name, "specc", 1, partial(one_row, times))
     if bench.wants("contrast"):
         for seed in range(1, bench.seeds + 1):
-            bench.measure("contrast", "specc", seed, ours, LONGEST)
+            bench.measure("contrast", "specc", seed, ours)
         if bench.has("bambi", needed_for="Bambi's contrast"):
-            bench.measure("contrast", "bambi", 1, theirs, LONGEST)
+            bench.measure("contrast", "bambi", 1, theirs)

@@ -1,116 +1,150 @@
-"""The results as the Markdown tables of docs/performance.md."""
+"""The results as one CSV, one plot and one table of headline figures."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import csv
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import median
 
-from benchmarks import targets
-from benchmarks.bench import read_results
-from benchmarks.every_command import SIZES
-from benchmarks.standings import Standing, fastest, is_specc, standings
-from benchmarks.targets import LARGE_TITLES, Results, number, ratio_or_fault
+from benchmarks.bench import Row
+from benchmarks.headlines import each_workload, headlines
+from benchmarks.plot import plot_cases
+from benchmarks.results import Figure, Results, number
+from benchmarks.standings import CLOCKS, our_standing, peer_standings
+from benchmarks.targets import TARGETS
 
-FAMILIES = {"stanli": "stanli", "pymc": "PyMC", "numpyro": "NumPyro", "bambi": "Bambi"}
-LEGEND = (
-    "`<` marks a run that was stopped, whose figure is a bound. "
-    "✗ marks a posterior that misses its reference, or a fit by specc that fails its diagnostics."
-)
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows)]
-    return "\n".join(lines) if lines[2:] else ""
-
-
-def _rate(standing: Standing | None) -> str:
-    if standing is None:
-        return ""
-    return f"{'< ' if standing.bound else ''}{number(standing.rate)}{'' if standing.matches else ' ✗'}"
-
-
-def _seconds(standing: Standing | None) -> str:
-    return f"{'> ' if standing.bound else ''}{number(standing.seconds)}" if standing else ""
-
-
-def _programs(results: Results, section: str, titles: dict[str, str]) -> Iterator[list[str]]:
-    for workload, title in titles.items():
-        rows = results.of(section, workload)
-        alone = {each.program: each for each in standings(rows, "sample")}
-        for whole in standings(rows, "whole"):
-            sample, ess = alone.get(whole.program), "" if whole.bound else number(whole.ess)
-            yield [title, whole.program, ess, _seconds(sample), _rate(sample), _seconds(whole), _rate(whole)]
-            title = ""
+PAGE, TABLE, PLOT = "performance.md", "performance.csv", "performance.png"
+HEADING = "## Results"  # the page is rewritten from here on
+RACES = ("cases", "attendance", "large")
+PEERS = {"stanli": "stanli", "pymc": "PyMC", "numpyro": "NumPyro", "bambi": "Bambi"}
+_MEASURES = {
+    "whole": "whole, s",
+    "sample": "sampling, s",
+    "compile": "compiling, s",
+    "check": "diagnostics, s",
+    "start": "start-up, s",
+    "exit": "exit, s",
+    "import": "import, s",
+    "gradient": "gradient, s",
+    "pandas_reading": "pandas's reading, s",
+    "pyarrow_reading": "PyArrow's reading, s",
+    "ess": "ESS",
+    "r_hat": "R-hat",
+    "peak_gb": "peak memory, GB",
+    "retries": "retries",
+    "elbo": "ELBO",
+    "elpd": "ELPD",
+    "effect": "effect",
+}
 
 
-def _cases(results: Results, clock: str) -> Iterator[list[object]]:
-    for section, name in ((part, name) for part in ("cases", "extended") for name in results.workloads(part)):
-        rows = results.of(section, name)
-        everyone, cells = standings(rows, clock), []
-        for family in ("specc", *FAMILIES):
-            variants = [each for each in everyone if each.program.split()[0] == family]
-            cells.append(_rate(fastest(variants) or max(variants, key=lambda each: each.rate, default=None)))
-        alone = all(is_specc(row["program"]) for row in rows)
-        yield [name, *cells, "no peer" if alone else results.lead(section, name, clock) or ""]
-
-
-def _commands(results: Results) -> Iterator[list[str]]:
-    rows = [row for row in results.rows if row["section"] == "commands"]
-    for name in dict.fromkeys(row["workload"].partition(" ")[2] for row in rows):
-        seconds = [results.figure("commands", f"{size} {name}", "whole") for size in SIZES]
-        yield [name, *map(_cell, seconds)]
-
-
-def _cell(value: float | None, factor: float = 1) -> str:
-    return number(factor * value) if value else ""
-
-
-def _kernels(results: Results) -> Iterator[list[str]]:
-    for name in sorted(
-        {name for part in ("compile", "gradient", "pyro") for name in results.workloads(part)}
-    ):
-        cells = [
-            _cell(results.figure("compile", name, "compile")),
-            "" if results.is_broken("compile", name) else _cell(results.compile_units(name)),
-            *(_cell(results.figure("gradient", name, "gradient", ours=side), 1e6) for side in (True, False)),
-            ratio_or_fault(results.pyro_speed(name)),
-        ]
-        if any(cells):
-            yield [name, *cells]
-
-
-def _against_baseline(results: Results) -> Iterator[list[str]]:
-    for name in results.workloads("baseline"):
-        seconds, ess = (
-            [_cell(results.figure("baseline", name, figure, ours=side)) for side in (True, False)]
-            for figure in ("whole", "ess")
-        )
-        yield [name, *seconds, str(results.speed("baseline", name) or ""), *ess]
-
-
-def _blocks(results: Results) -> Iterator[str]:
+def _machine(results: Results) -> Iterator[tuple[str, Figure]]:
     for row in results.of("machine", "machine"):
-        versions = ", ".join(f"{name} {version}" for name, version in row["versions"].items())
-        yield f"### Python {row['versions']['Python']}"
-        yield f"{row['hardware']}. {versions}."
+        yield "machine", Figure("machine", "hardware", row["hardware"], "")
+        for library, version in row["versions"].items():
+            yield "machine", Figure("machine", "version", version, library)
+
+
+def _measurements(results: Results) -> Iterator[tuple[str, Figure]]:
+    """Medians over the seeds that finished, or else what is known of the first."""
+    runs = defaultdict[tuple[str, str, str], list[Row]](list)
+    for row in results.rows:
+        if "status" in row:
+            runs[row["section"], row["workload"], row["program"]].append(row)
+    for (section, work, program), rows in runs.items():
+        done = [row for row in rows if row["status"] == "done"]
+        faults = [each for row in rows if (each := _fault(row))]
+        yield section, Figure(work, "runs", len(rows), program, note=faults[0] if faults else "")
+        for name, measure in _MEASURES.items():
+            if values := [row[name] for row in done or rows[:1] if row.get(name) is not None]:
+                yield section, Figure(work, measure, median(values), program, "" if done else "lower")
+
+
+def _fault(row: Row) -> str:
+    if row["status"] != "done":
+        return f"{row['status']} {row.get('error', '')}".strip()
+    return row["misses"][0] if row.get("misses") else "" if row.get("ok", True) else "fails its diagnostics"
+
+
+def _rates(results: Results) -> Iterator[tuple[str, Figure]]:
+    for section, name in [(race, name) for race in RACES for name in results.workloads(race)]:
+        rows = results.of(section, name)
+        for clock, title in CLOCKS.items():
+            for each in filter(None, [our_standing(rows, clock), *peer_standings(rows, clock)]):
+                bound = "upper" if each.doubt and each.program != "specc" else ""
+                yield (
+                    section,
+                    Figure(name, f"{title}, ESS/s", each.rate, each.program, bound, note=each.doubt),
+                )
+
+
+def figures(results: Results) -> Iterator[tuple[str, Figure]]:
+    """Each with its section."""
+    yield from _machine(results)
+    yield from (("headline", figure) for figure in headlines(results))
+    yield from each_workload(results)
+    yield from ((section, figure) for section, targets in TARGETS.items() for figure in targets(results))
+    yield from _rates(results)
+    yield from _measurements(results)
+
+
+def _write_table(path: Path, pythons: dict[str, Results]) -> None:
+    columns = ["python", "section", "work", "program", "measure", "value", "bound", "target", "met", "note"]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, columns, lineterminator="\n")
+        writer.writeheader()
+        for python, results in pythons.items():
+            for section, figure in figures(results):
+                value = f"{figure.value:.5g}" if isinstance(figure.value, float) else figure.value
+                writer.writerow(figure._asdict() | {"python": python, "section": section, "value": value})
+
+
+def _cells(figure: Figure) -> Sequence[str]:
+    measure = figure.measure if figure.measure.startswith("×") else f" {figure.measure}"
+    value = f"{number(figure.value)}{measure}" if isinstance(figure.value, float) else "none"
+    met = "**no**" if figure.met == "no" else figure.met
+    return (
+        figure.work,
+        value + (f" ({figure.note})" if figure.note else ""),
+        figure.target.replace(" ", ""),
+        met,
+    )
+
+
+def _setting(results: Results) -> str:
+    """The machine, and who raced how many cases."""
+    (machine,) = results.of("machine", "machine")
+    raced = {
+        (row["program"].split()[0], row["workload"])
+        for row in results.rows
+        if row["section"] == "cases" and "sample" in row
+    }
+    counts = {title: sum(each == family for each, _ in raced) for family, title in PEERS.items()}
+    sentences = [f"{machine['hardware']}, Python {machine['versions']['Python']}."]
+    if any(counts.values()):
+        sentences.append(f"Cases raced: {', '.join(f'{title} {count}' for title, count in counts.items())}.")
+    if unit := results.unit("scale"):
+        sentences.append(f"A unit is {number(unit)} s.")
+    return " ".join([*sentences, f"[All results and versions]({TABLE})."])
+
+
+def report(pythons: dict[str, Results], folder: Path) -> str:
+    """Writes the three files, and gives the page's results: those of the first Python that has any."""
+    _write_table(folder / TABLE, pythons)
+    results = next((each for each in pythons.values() if any(headlines(each))), next(iter(pythons.values())))
+    blocks = [HEADING, _setting(results)]
     if any(row["scale"] != 1 for row in results.rows):
-        yield "**Some rows and draws were scaled down, so these figures only show that the benchmark runs.**"
-    yield table(["work", "target", "measured", "met"], targets.lines(results))
-    header = ["work", "program", "ESS", "sampling, s", "ESS/s", "whole run, s", "ESS/s"]
-    attendance = {"attendance": "attendance", "attendance_pyro": "attendance on Pyro"}
-    yield table(header, _programs(results, "attendance", attendance))
-    yield table(header, _programs(results, "large", LARGE_TITLES))
-    for clock, title in (("sample", "ESS/s, sampling alone"), ("whole", "ESS/s, whole run")):
-        yield table([title, "specc", *FAMILIES.values(), "against the fastest"], _cases(results, clock))
-    yield LEGEND
-    header = ["spec", "compiling, s", "units", "gradient, µs", "baseline, µs", "Pyro against PyMC"]
-    yield table(header, _kernels(results))
-    header = ["whole command, warm", "specc, s", "baseline, s", "speed-up", "specc, ESS", "baseline, ESS"]
-    yield table(header, _against_baseline(results))
-    yield table(["command, s", *SIZES.values()], _commands(results))
-    failures = {(row["workload"], row["program"]): row["error"] for row in results.rows if "error" in row}
-    yield "\n".join(f"- {program} failed on {name}: {error}" for (name, program), error in failures.items())
-
-
-def report(path: Path) -> str:
-    return "\n\n".join(filter(None, _blocks(Results(list(read_results(path).values())))))
+        blocks.append(
+            "**Rows and draws were scaled down, so these figures only show that the benchmark runs.**"
+        )
+    if plot_cases(results, folder / PLOT):
+        blocks.append(f"![Each case against its fastest peer]({PLOT})")
+    if lines := [_cells(figure) for figure in headlines(results)]:
+        rows = (f"| {' | '.join(line)} |" for line in lines)
+        blocks.append("\n".join(["| work | specc | target | met |", "|---|---|---|---|", *rows]))
+    page, text = folder / PAGE, "\n\n".join(blocks) + "\n"
+    method = page.read_text(encoding="utf-8").partition(HEADING)[0].rstrip() if page.exists() else ""
+    page.write_text(f"{method}\n\n{text}".lstrip(), encoding="utf-8")
+    return text

@@ -9,9 +9,9 @@ from statistics import median
 from benchmarks.bench import Row
 from benchmarks.reference import Estimate, posterior_misses
 
+CLOCKS = {"sample": "sampling alone", "first": "whole first run", "warm": "whole warm run"}
+FIRST_RUN = "specc first"  # the program of specc's run from empty caches
 FIT_TO_JUDGE = 400  # the ESS that a run needs to serve as another's reference
-# On a standard normal of 30 dimensions NUTS takes seven gradients a draw, and no posterior is easier.
-FEWEST_GRADIENTS = 6
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,16 @@ class Standing:
     program: str
     rate: float  # ESS per second
     seconds: float
-    ess: float
-    matches: bool = True
-    bound: bool = False  # it was stopped, so `seconds` is a floor and `rate` a ceiling
+    doubt: str = ""  # why a peer's rate is only an upper bound, or what is wrong with specc's fit
 
 
 def is_specc(program: str) -> bool:
     return program.split()[0] == "specc"
+
+
+def start_of(program: str, clock: str) -> str:
+    """The program of the rows that time a peer's start-up and exit, which all its variants share."""
+    return f"{program.split()[0]} {clock} start"
 
 
 def misses(row: Row, rows: Sequence[Row]) -> list[str]:
@@ -39,36 +42,59 @@ def misses(row: Row, rows: Sequence[Row]) -> list[str]:
     return row["misses"] + posterior_misses(ours, theirs)
 
 
-def standings(rows: Sequence[Row], clock: str) -> list[Standing]:
-    """`clock` is `sample` or `whole`."""
-    programs = dict.fromkeys(row["program"] for row in rows)
-    found = (_standing(program, rows, clock) for program in programs)
-    return [each for each in found if each]
-
-
 def fastest(among: Iterable[Standing]) -> Standing | None:
-    return max((each for each in among if each.matches), key=lambda each: each.rate, default=None)
+    """A bound that is above every measured rate comes first, since that peer may be the fastest."""
+    return max(among, key=lambda each: each.rate, default=None)
 
 
-def _standing(program: str, rows: Sequence[Row], clock: str) -> Standing | None:
-    """A peer is judged by those of its runs that match. specc must match, and pass, on every seed."""
-    own = [row for row in rows if row["program"] == program]
-    done = [row for row in own if row["status"] == "done"]
-    good = [row for row in done if not misses(row, rows) and row.get("ok", True)]
-    stopped = [row for row in own if row["status"] == "stopped" and row.get(clock)]
-    if stopped and not good and not is_specc(program):
-        # Antithetic draws barely raise the tail ESS, so it is granted that of independent draws,
-        # or the best that any run got.
-        ess = max(stopped[0]["draws"], *(row.get("ess", 0) for row in rows))
-        seconds = stopped[0][clock] + max(0, _least_seconds(stopped[0]) - (stopped[0].get("sample") or 0))
-        return Standing(program, ess / seconds, seconds, ess, bound=True)
-    if not done:
+def our_standing(rows: Sequence[Row], clock: str, program: str = "specc") -> Standing | None:
+    """specc must finish, pass its diagnostics and match the reference on every seed."""
+    own = [row for row in rows if row["program"] == (FIRST_RUN if clock == "first" else program)]
+    if not own:
         return None
-    counted = done if is_specc(program) else good or done
-    figures = zip(*((row["ess"] / row[clock], row[clock], row["ess"]) for row in counted), strict=True)
-    rate, seconds, ess = map(median, figures)
-    return Standing(program, rate, seconds, ess, len(good) == len(own) if is_specc(program) else bool(good))
+    if any(row["status"] != "done" for row in own):
+        return Standing(program, 0, 0, "did not finish")
+    times = [row["sample" if clock == "sample" else "whole"] for row in own]
+    doubt = "" if all(_is_good(row, rows) for row in own) else "fails its check"
+    return _median_standing(program, own, times, doubt)
 
 
-def _least_seconds(row: Row) -> float:
-    return row.get("gradient", 0) * FEWEST_GRADIENTS * row.get("iterations_per_core", 0)
+def peer_standings(rows: Sequence[Row], clock: str, family: str = "") -> list[Standing]:
+    sampled = (row["program"] for row in rows if "sample" in row and not is_specc(row["program"]))
+    return [_peer_standing(each, rows, clock) for each in dict.fromkeys(sampled) if each.startswith(family)]
+
+
+def overhead(rows: Sequence[Row], program: str, clock: str) -> tuple[float, bool]:
+    """A peer's seconds outside sampling, and whether they were timed. If not, its import is their floor."""
+    if clock == "sample":
+        return 0, True
+    if starts := [row for row in rows if row["program"] == start_of(program, clock) and "start" in row]:
+        return median(row["start"] + row.get("exit", 0) for row in starts), True
+    return max(row.get("import", 0) for row in rows if row["program"] == start_of(program, "first")), False
+
+
+def most_ess(rows: Sequence[Row], draws: int) -> float:
+    """What a stopped run is granted: the ESS of independent draws, or the best that a peer got."""
+    return max([draws, *(row.get("ess", 0) for row in rows if not is_specc(row["program"]))])
+
+
+def _peer_standing(program: str, rows: Sequence[Row], clock: str) -> Standing:
+    """A peer is judged by those of its runs that converged."""
+    own = [row for row in rows if row["program"] == program and "sample" in row]
+    done = [row for row in own if row["status"] == "done"]
+    good = [row for row in done if _is_good(row, rows)]
+    extra, is_timed = overhead(rows, program, clock)
+    if not done:
+        seconds = extra + own[0]["sample"]
+        return Standing(program, most_ess(rows, own[0]["draws"]) / seconds, seconds, "was stopped")
+    doubt = "did not converge" if not good else "" if is_timed else "had no warm run"
+    return _median_standing(program, good or done, [extra + row["sample"] for row in good or done], doubt)
+
+
+def _is_good(row: Row, rows: Sequence[Row]) -> bool:
+    return row["ok"] and not misses(row, rows)
+
+
+def _median_standing(program: str, runs: Sequence[Row], times: Sequence[float], doubt: str) -> Standing:
+    rates = [row["ess"] / seconds for row, seconds in zip(runs, times, strict=True)]
+    return Standing(program, median(rates), median(times), doubt)

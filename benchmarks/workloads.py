@@ -18,6 +18,7 @@ from benchmarks.bench import Bench, Row
 from benchmarks.processes import ROOT, Failed
 from benchmarks.reference import Estimate, posterior_misses, read_reference
 from specc.analysis.summary import element_names
+from specc.executor.nuts.diagnostics import ESS_PER_CHAIN, r_hat_limit
 from specc.passes.discrete.latents import is_discrete
 from specc.spec import read_spec
 from specc.stats.convergence import convergence
@@ -26,7 +27,9 @@ SPECS = ROOT / "specs"
 CHAINS = 4
 SCHOOLS = {"effect": [28, 8, -3, 7, -1, 1, 18, 12], "se": [15, 10, 16, 11, 9, 11, 10, 18]}  # Rubin (1981)
 _KEPT_ESTIMATES = 30  # of each prior, for comparing programs where there is no reference
-_TRUTH_SDS = 5
+TRUTH_SDS = 5
+
+Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,9 @@ class Workload:
         return {name: element_names(name, variables[name].dims) for name in names if name not in discrete}
 
     def judge(self, draws: Any) -> Row:
-        """The smallest bulk or tail ESS of these draws, and their faults or what is needed to find them."""
+        """The smallest bulk or tail ESS, whether the chains converged, and how their estimates compare."""
         found, kept, ess = dict[str, Estimate](), dict[str, Estimate](), list[float]()
+        r_hats, chains = list[float](), 0
         for name, elements in self.elements.items():
             values = np.asarray(draws[name], dtype=float)
             values = values.reshape(*values.shape[:2], len(elements))
@@ -60,10 +64,12 @@ class Workload:
             # The diagonal of a correlation matrix varies by rounding alone.
             varies = ~(sd <= 1e-12 * abs(mean))
             ess += np.nan_to_num(np.minimum(figures["ess_bulk"], figures["ess_tail"])[varies]).tolist()
+            r_hats, chains = r_hats + figures["r_hat"][varies].tolist(), len(values)
             estimates = map(Estimate, mean.tolist(), sd.tolist(), figures["mcse_mean"].tolist())
             found |= dict(zip(elements, estimates, strict=True))
             kept |= {each: found[each] for each in np.array(elements)[varies][:_KEPT_ESTIMATES].tolist()}
-        row = {"ess": min(ess, default=0.0)}
+        row = {"ess": min(ess, default=0.0), "r_hat": float(np.max(r_hats, initial=1))}
+        row["ok"] = row["ess"] >= ESS_PER_CHAIN * chains and row["r_hat"] <= r_hat_limit(len(ess))
         if (reference := self.spec.with_suffix(".ref.csv")).exists():
             # The peers report no deterministic and no discrete prior; `benchmarks.cases` checks those.
             truth = read_reference(reference).items()
@@ -72,7 +78,7 @@ class Workload:
         far = [
             name
             for name, value in self.truth.items()
-            if abs(found[name].mean - value) > _TRUTH_SDS * found[name].sd
+            if abs(found[name].mean - value) > TRUTH_SDS * found[name].sd
         ]
         return row | {"estimates": kept, "misses": [f"{name} is far from its true value" for name in far]}
 
@@ -118,6 +124,24 @@ def edited(bench: Bench, workload: Workload, changes: dict[str, str]) -> Workloa
     copy = bench.folder / workload.spec.name
     copy.write_text(text, encoding="utf-8")
     return replace(workload, spec=copy)
+
+
+def write_table(path: Path, columns: Columns) -> None:
+    """NaN becomes an empty cell."""
+    arrays = {name: pyarrow.array(values, from_pandas=True) for name, values in columns.items()}
+    pyarrow.csv.write_csv(pyarrow.table(arrays), path)
+
+
+def written(bench: Bench, name: str, spec: dict[str, Any], tables: dict[str, Columns]) -> Path:
+    """The file of a spec, whose `data` is completed with the tables' files. `rows` has the dim `row`."""
+    path, data = bench.folder / "data" / f"{name}.yaml", {}
+    path.parent.mkdir(exist_ok=True)
+    for table, columns in tables.items():
+        keys = {"file": f"{name}_{table}.csv"} | ({"dim": "row"} if table == "rows" else {})
+        data[table] = keys | spec.get("data", {}).get(table, {})
+        write_table(path.with_name(keys["file"]), columns)
+    path.write_text(json.dumps({"name": name} | spec | {"data": data}, indent=2))
+    return path
 
 
 def eight_schools(bench: Bench) -> Path:

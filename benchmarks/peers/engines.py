@@ -62,6 +62,8 @@ class PyMC:
         self.job = job
         model, stored = self.build(SimpleNamespace(**data))
         self.compiled = nutpie.compile_pymc_model(model, var_names=stored)
+        # The first call imports what builds its result, which is start-up and not sampling.
+        nutpie.sample(self.compiled, chains=1, draws=2, tune=10, maxdepth=1, seed=1, progress_bar=False)
 
     def build(self, data):
         import pymc as pm

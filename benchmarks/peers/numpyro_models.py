@@ -25,6 +25,10 @@ def _normals(name, mean, sd, *shape):
     return sample(name, Normal(mean, sd).expand(shape))
 
 
+def _non_centred(name, mean, sd, *shape):
+    return deterministic(name, mean + sd * _normals(f"{name}_z", 0, 1, *shape))
+
+
 def _ordered_normal(name, sd, size):
     values = sample(name, _flat(constraints.ordered_vector, (size,)))
     factor(f"{name}_prior", Normal(0, sd).log_prob(values).sum())
@@ -53,7 +57,7 @@ def blr_correlated(d):
 def bym(d):
     spatial = sample("spatial", _flat(constraints.zero_sum(1), (d.N,)))
     factor("icar", -0.5 * jnp.sum((spatial[d.from_id] - spatial[d.to_id]) ** 2))
-    local = _normals("local", 0, sample("sd_local", HalfNormal(1)), d.N)
+    local = _non_centred("local", 0, sample("sd_local", HalfNormal(1)), d.N)
     trend = sample("intercept", Normal(0, 2)) + sample("b_outdoor", Normal(0, 1)) * d.X[:, 0]
     log_risk = trend + sample("sd_spatial", HalfNormal(1)) * spatial + local
     sample("y", dist.Poisson(jnp.exp(d.log_expected + log_risk)), obs=d.y)
@@ -89,13 +93,14 @@ def earnings_log(d):
 
 
 def eight_schools(d):
-    theta = _normals("theta", sample("mu", Normal(0, 5)), sample("tau", HalfCauchy(5)), d.N)
+    theta = _non_centred("theta", sample("mu", Normal(0, 5)), sample("tau", HalfCauchy(5)), d.N)
     sample("y", Normal(theta, d.se), obs=d.y)
 
 
 def election88(d):
     def effect(name, *shape):
-        return _normals(f"a_{name}", 0, sample(f"s_{name}", dist.Uniform(0, 100)), *shape)
+        normals = _normals if name == "state" else _non_centred
+        return normals(f"a_{name}", 0, sample(f"s_{name}", dist.Uniform(0, 100)), *shape)
 
     b = _each("b_black b_female b_black_female b_prev", Normal(0, 100))
     place = effect("state", d.n_state) + effect("region", d.n_region)[d.region_id]
@@ -182,8 +187,8 @@ def poly(d):
 
 
 def radon_slopes(d):
-    a = _normals("a", sample("mu_a", Normal(0, 10)), sample("sigma_a", HalfNormal(1)), d.n_county)
-    b = _normals("b", sample("mu_b", Normal(0, 10)), sample("sigma_b", HalfNormal(1)), d.n_county)
+    a = _non_centred("a", sample("mu_a", Normal(0, 10)), sample("sigma_a", HalfNormal(1)), d.n_county)
+    b = _non_centred("b", sample("mu_b", Normal(0, 10)), sample("sigma_b", HalfNormal(1)), d.n_county)
     sample("y", Normal(a[d.county_id] + b[d.county_id] * d.x, sample("sigma", HalfNormal(1))), obs=d.y)
 
 

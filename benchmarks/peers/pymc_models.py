@@ -2,11 +2,16 @@
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 
 
 def _each(distribution, names, *arguments):
     return [distribution(name, *arguments) for name in names.split()]
+
+
+def _non_centred(name, mean, sd, *shape):
+    return pm.Deterministic(name, mean + sd * pm.Normal(f"{name}_z", shape=shape))
 
 
 def ark(d):
@@ -32,7 +37,7 @@ def bym(d):
         "spatial", shape=d.N, default_transform=pm.distributions.transforms.ZeroSumTransform([-1])
     )
     pm.Potential("icar", -0.5 * pt.sum((spatial[d.from_id] - spatial[d.to_id]) ** 2))
-    local = pm.Normal("local", 0, pm.HalfNormal("sd_local", 1), shape=d.N)
+    local = _non_centred("local", 0, pm.HalfNormal("sd_local", 1), d.N)
     trend = pm.Normal("intercept", 0, 2) + pm.Normal("b_outdoor", 0, 1) * d.X[:, 0]
     log_risk = trend + pm.HalfNormal("sd_spatial", 1) * spatial + local
     pm.Poisson("y", pt.exp(d.log_expected + log_risk), observed=d.y)
@@ -66,13 +71,18 @@ def earnings_log(d):
 
 
 def eight_schools(d):
-    theta = pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=d.N)
+    theta = _non_centred("theta", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), d.N)
     pm.Normal("y", theta, d.se, observed=d.y)
 
 
 def election88(d):
     def effect(name, *shape):
-        return pm.Normal(f"a_{name}", 0, pm.Uniform(f"s_{name}", 0, 100, initval=1.0), shape=shape)
+        sd = pm.Uniform(f"s_{name}", 0, 100, initval=1.0)
+        return (
+            pm.Normal("a_state", 0, sd, shape=shape)
+            if name == "state"
+            else _non_centred(f"a_{name}", 0, sd, *shape)
+        )
 
     b = pt.stack(_each(pm.Normal, "b_black b_female b_black_female b_prev", 0, 100))
     place = effect("state", d.n_state) + effect("region", d.n_region)[d.region_id]
@@ -156,8 +166,8 @@ def poly(d):
 
 
 def radon_slopes(d):
-    a = pm.Normal("a", pm.Normal("mu_a", 0, 10), pm.HalfNormal("sigma_a", 1), shape=d.n_county)
-    b = pm.Normal("b", pm.Normal("mu_b", 0, 10), pm.HalfNormal("sigma_b", 1), shape=d.n_county)
+    a = _non_centred("a", pm.Normal("mu_a", 0, 10), pm.HalfNormal("sigma_a", 1), d.n_county)
+    b = _non_centred("b", pm.Normal("mu_b", 0, 10), pm.HalfNormal("sigma_b", 1), d.n_county)
     pm.Normal("y", a[d.county_id] + b[d.county_id] * d.x, pm.HalfNormal("sigma", 1), observed=d.y)
 
 
@@ -205,6 +215,123 @@ def zip_visits(d):
     never = pm.Logistic("a_never", 0, 1) + d.X @ pm.Normal("b_never", 0, 2, shape=d.K)
     log_rate = pm.Normal("a_rate", 1, 2) + d.X @ pm.Normal("b_rate", 0, 1, shape=d.K)
     pm.ZeroInflatedPoisson("y", pt.sigmoid(-never), pt.exp(log_rate), observed=d.y)
+
+
+def _recurrence(inputs, factor, before=0.0):
+    """x[t] = inputs[t] + factor * x[t - 1]."""
+    start = pt.constant(before, dtype="float64")
+    return pytensor.scan(lambda new, last, a: new + a * last, inputs, start, factor, return_updates=False)
+
+
+def adverts(d):
+    carry, half = pm.Beta("carry", 2, 2), pm.LogNormal("half", np.log(10), 0.5)
+    stock = _recurrence((1 - carry) * d.tv, carry, d.tv.mean())
+    trend = pm.Normal("base", 0, 10) + pm.HalfNormal("most", 30) * stock / (stock + half)
+    lagged = pt.concatenate([[0.0], (d.y - trend)[:-1]])
+    pm.Normal("y", trend + pm.Uniform("rho", -1, 1) * lagged, pm.HalfNormal("sigma", 2), observed=d.y)
+
+
+def arma(d):
+    mu, (phi, theta) = pm.Normal("mu", 0, 10), _each(pm.Normal, "phi theta", 0, 2)
+    error = _recurrence(d.y - mu - phi * pt.concatenate([[mu], d.y[:-1]]), -theta)
+    pm.Potential("y", pm.logp(pm.Normal.dist(0, pm.HalfCauchy("sigma", 2.5)), error))
+
+
+def garch(d):
+    mu, alpha = pm.Flat("mu"), pm.Beta("alpha", 1, 2)
+    shocks = pt.concatenate([[0.25], pm.HalfFlat("omega") + alpha * (d.y[:-1] - mu) ** 2])
+    pm.Normal("y", mu, pt.sqrt(_recurrence(shocks, pm.Uniform("beta", 0, 1 - alpha))), observed=d.y)
+
+
+def coal(d):
+    early, late = _each(pm.Exponential, "early late", 0.5)
+    before, years = np.cumsum(d.y[:-1]), np.arange(1, d.N)
+    terms = before * pt.log(early) + (d.y.sum() - before) * pt.log(late) - years * (early - late)
+    pm.Potential("y", pt.logsumexp(terms) - d.N * late)
+
+
+def hmm(d):
+    """The scaled forward algorithm, written out for two states."""
+
+    def ahead(low, high, chance, stay, enter):
+        return enter + (stay - enter) * chance * low / (chance * low + (1 - chance) * high)
+
+    P, means = pm.Dirichlet("P", np.ones((2, 2))), np.array([3.0, 10.0])
+    mu = pm.Normal("mu", means, 1, transform=pm.distributions.transforms.ordered, initval=means)
+    low, high = (pt.exp(-0.5 * (d.y - mu[state]) ** 2) for state in (0, 1))
+    even = pt.constant(0.5, dtype="float64")
+    later = pytensor.scan(ahead, [low[:-1], high[:-1]], even, [P[0, 0], P[1, 0]], return_updates=False)
+    chance = pt.concatenate([[even], later])
+    pm.Potential("y", pt.log(chance * low + (1 - chance) * high))
+
+
+def kinship(d):
+    z = pm.Normal("z", shape=d.n_animal)
+    merit = pm.Deterministic("merit", pm.HalfNormal("sd_genes", 3) * (np.linalg.cholesky(d.A) @ z))
+    mu = pm.Normal("level", 40, 10) + pm.Normal("b_male", 0, 5) * d.X[:, 0] + merit[d.animal_id]
+    pm.Normal("y", mu, pm.HalfNormal("sigma", 3), observed=d.y)
+
+
+def lynx_hare(d):
+    """Runge-Kutta steps in a scan, on the log scale, since nutpie cannot compile `pm.ode`."""
+    per_year = 2  # a cycle takes ten years
+
+    def step(hare, lynx, alpha, beta, gamma, delta):
+        def change(hare, lynx):
+            return (alpha - beta * pt.exp(lynx)) / per_year, (delta * pt.exp(hare) - gamma) / per_year
+
+        h1, l1 = change(hare, lynx)
+        h2, l2 = change(hare + h1 / 2, lynx + l1 / 2)
+        h3, l3 = change(hare + h2 / 2, lynx + l2 / 2)
+        h4, l4 = change(hare + h3, lynx + l3)
+        return hare + (h1 + 2 * h2 + 2 * h3 + h4) / 6, lynx + (l1 + 2 * l2 + 2 * l3 + l4) / 6
+
+    priors = {"alpha": (1, 0.5), "beta": (0.05, 0.05), "gamma": (1, 0.5), "delta": (0.05, 0.05)}
+    rates = [pm.TruncatedNormal(name, *moments, lower=0) for name, moments in priors.items()]
+    starts = [pt.log(each) for each in _each(pm.LogNormal, "hare0 lynx0", np.log(10), 1)]
+    paths = pytensor.scan(step, None, starts, rates, n_steps=per_year * (d.N - 1), return_updates=False)
+    for name, start, path, pelts in zip(("hare", "lynx"), starts, paths, (d.hares, d.lynxes), strict=True):
+        yearly = pt.concatenate([[start], path[per_year - 1 :: per_year]])
+        pm.Normal(name, yearly, pm.LogNormal(f"s_{name}", -1, 1), observed=np.log(pelts))
+
+
+def occupancy(d):
+    eta = d.W @ pt.stack(_each(pm.Normal, "a a_edge", 0, 2))
+    detection = d.X @ pt.stack(_each(pm.Normal, "b b_date b_hour", 0, 2))
+    if_present = -pt.softplus(-eta) - d.visits @ pt.softplus(-d.sign * detection)
+    pm.Potential("found", if_present[d.found_id])
+    pm.Potential("empty", pt.logaddexp(if_present[d.empty_id], -pt.softplus(eta[d.empty_id])))
+
+
+def phenobarbital(d):
+    """In closed form: each measurement sums what is left of the doses before it."""
+    sd_clearance, sd_volume, sigma = _each(pm.HalfNormal, "sd_clearance sd_volume sigma", 0.5)
+    log_clearances = _non_centred(
+        "log_clearances", pm.Normal("log_clearance", -5, 1), sd_clearance, d.n_infant
+    )
+    log_volumes = pm.Normal("log_volumes", pm.Normal("log_volume", 0, 1), sd_volume, shape=d.n_infant)
+    clearance = pm.Deterministic("clearance", pt.exp(log_clearances))
+    rate = clearance / pm.Deterministic("volume", pt.exp(log_volumes))
+    measurement = np.repeat(np.arange(d.N), np.diff(d.first_pair_id))
+    amount = pt.zeros(d.N)[measurement].inc(d.dose * pt.exp(-rate[d.pair_infant_id] * d.elapsed))
+    pm.Normal("y", pt.log(amount) - log_volumes[d.infant_id], sigma, observed=np.log(d.y * d.weight))
+
+
+def raters(d):
+    prevalence = pm.Dirichlet("prevalence", np.full(d.K, 3.0))
+    confusion = pm.Dirichlet("confusion", 1 + 7 * np.eye(d.K), shape=(d.n_rater, d.K, d.K))
+    logs = pt.log(confusion).transpose(0, 2, 1).reshape((-1, d.K))
+    pm.Potential("y", pt.logsumexp(d.counts @ logs + pt.log(prevalence), axis=1))
+
+
+def recapture(d):
+    """Cormack-Jolly-Seber in sufficient statistics: chi[k] is the chance of going unseen for k more years."""
+    survival, detection = _each(pm.Beta, "survival detection", 1, 1)
+    chi = [1.0]
+    for _ in range(1, d.K):
+        chi.append(1 - survival + survival * (1 - detection) * chi[-1])
+    seen = d.sightings * pt.log(detection) + (d.survived - d.sightings) * pt.log1p(-detection)
+    pm.Potential("y", d.survived * pt.log(survival) + seen + d.birds @ pt.log(pt.stack(chi)))
 
 
 def _large_line(d):

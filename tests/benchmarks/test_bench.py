@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 from benchmarks.bench import RESULTS, Bench
 
@@ -25,3 +26,13 @@ def test_the_baseline_imports_its_own_specc(tmp_path):
     (tmp_path / "earlier" / "specc" / "__init__.py").write_text("print('the earlier one')")
     baseline = Bench(tmp_path, baseline=tmp_path / "earlier").checkouts["baseline"]
     assert baseline.python("-c", "import specc").output == "the earlier one\n"
+
+
+def test_a_process_that_outlasts_its_limit_is_stopped_and_the_next_is_measured(tmp_path):
+    bench = Bench(tmp_path)
+    for name, code, limit in (("slow", "import time; time.sleep(600)", 0.2), ("wrong", "1 / 0", 60)):
+        bench.measure(name, "specc", 1, partial(bench.ours.within(limit).python, "-c", code))
+    assert [(row["status"], row.get("whole")) for row in bench.rows.values()] == [
+        ("stopped", 0.2),
+        ("failed", None),
+    ]

@@ -14,7 +14,7 @@ parameters {
   real<lower=0> sd_spatial;
   real<lower=0> sd_local;
   sum_to_zero_vector[N] spatial;
-  vector[N] local;
+  vector<multiplier=sd_local>[N] local;
 }
 model {
   intercept ~ normal(0, 2);

@@ -6,7 +6,7 @@ data {
 parameters {
   real mu;
   real<lower=0> tau;
-  vector[N] theta;
+  vector<offset=mu, multiplier=tau>[N] theta;
 }
 model {
   mu ~ normal(0, 5);

@@ -27,11 +27,11 @@ parameters {
   real<lower=0, upper=100> s_age_edu;
   real<lower=0, upper=100> s_state;
   real<lower=0, upper=100> s_region;
-  vector[n_age] a_age;
-  vector[n_edu] a_edu;
-  matrix[n_age, n_edu] a_age_edu;
+  vector<multiplier=s_age>[n_age] a_age;
+  vector<multiplier=s_edu>[n_edu] a_edu;
+  matrix<multiplier=s_age_edu>[n_age, n_edu] a_age_edu;
   vector[n_state] a_state;
-  vector[n_region] a_region;
+  vector<multiplier=s_region>[n_region] a_region;
 }
 model {
   vector[K] b = [b_black, b_female, b_black_female, b_prev]';

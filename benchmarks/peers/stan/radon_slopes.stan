@@ -11,8 +11,8 @@ parameters {
   real<lower=0> sigma_a;
   real<lower=0> sigma_b;
   real<lower=0> sigma;
-  vector[n_county] a;
-  vector[n_county] b;
+  vector<offset=mu_a, multiplier=sigma_a>[n_county] a;
+  vector<offset=mu_b, multiplier=sigma_b>[n_county] b;
 }
 model {
   mu_a ~ normal(0, 10);
