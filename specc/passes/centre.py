@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from specc.ir.model import Block, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param
 from specc.passes.blocks import MOST_SMOOTH, Tunables, noise_of, tuned_blocks
 from specc.passes.fields import Field, conditional_field
+from specc.passes.nesting import parents_of
 from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor, substitute
 
 # The most elements, in all, of effects that get dense matrices of their own.
@@ -46,24 +47,38 @@ def centre_dense(model: Model) -> Model:
     ]:
         if size <= (smooth_room if is_smooth else room) and len(tuned_blocks(model)) < _MOST_DENSE_BLOCKS:
             room, smooth_room = (room, smooth_room - size) if is_smooth else (room - size, smooth_room)
-            model = _centre(model, name, tuned_blocks(model), is_diagonal=False)
+            model = _centre(model, name, tuned_blocks(model), {}, is_diagonal=False)
     return model
 
 
 def centre_diagonal(model: Model) -> Model:
-    """The same for the other effects, element by element, given the coefficients and the dense effects."""
+    """The same for the other effects, element by element, given the coefficients and the dense effects.
+
+    Where one is nested in an earlier effect of any length, each element is given just its own parent.
+    """
     rows = sum(size_of(likelihood.dims) for likelihood in model.likelihoods)
-    for name, size in [(each.name, each.dim.size) for each in _untuned(model)]:
+    for block in _untuned(model):
+        size, parents = block.dim.size, _parents(model, block)
         room = max(_COUPLING_ALWAYS, _COUPLING_PER_ROW * rows) // size
         given: list[Block] = []
-        for block in reversed([each for each in tuned_blocks(model) if not each.is_diagonal]):
-            if block.dim.size <= (
-                room if block.standard else max(room, _COEFFICIENTS_PER_ROW * rows // size)
-            ):
-                given.insert(0, block)
-                room -= block.dim.size
-        model = _centre(model, name, given, is_diagonal=True)
+        for each in reversed(tuned_blocks(model)):
+            most = room if each.standard else max(room, _COEFFICIENTS_PER_ROW * rows // size)
+            if not each.is_diagonal and each.stem not in parents and each.dim.size <= most:
+                given.insert(0, each)
+                room -= each.dim.size
+        model = _centre(model, block.name, given, parents, is_diagonal=True)
     return model
+
+
+def _parents(model: Model, block: Block) -> dict[str, np.ndarray]:
+    """A smooth effect's standard variable is no value for each label, unless it is a field's."""
+    effects = [each for each in tuned_blocks(model) if each.standard and not block.is_smooth]
+    found = {
+        each.stem: parents_of(model, block.dim, each.dim)
+        for each in effects
+        if isinstance(each, Field) or not each.is_smooth
+    }
+    return {stem: at for stem, at in found.items() if at is not None}
 
 
 def _untuned(model: Model) -> list[Block]:
@@ -79,7 +94,9 @@ def _local_effect(model: Model, field: Field) -> Block | None:
     return next((each for each in effects if each.dim is field.dim), None)
 
 
-def _centre(model: Model, name: str, given: Sequence[Block], *, is_diagonal: bool) -> Model:
+def _centre(
+    model: Model, name: str, given: Sequence[Block], parents: Mapping[str, np.ndarray], *, is_diagonal: bool
+) -> Model:
     (block,) = (each for each in model.blocks if each.name == name)
     (prior,) = (each for each in model.priors if each.name == name)
     stem, scale, noise = block.stem, block.scale, noise_of(model)
@@ -89,9 +106,11 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_diagonal: boo
     basis = tunables.add("basis", (block.dim, axis), np.eye(axis.size)) if rotates else None
 
     precision, information = tunables.add("precision", (axis,)), tunables.offset(axis, given)
-    for field in model.blocks:
-        if isinstance(field, Field) and field.local == stem:
-            information = information - tunables.add("overlap", (axis,)) * field.value
+    for each in tuned_blocks(model):
+        if each.stem in parents:
+            at = build.positions(f"{stem}_{each.stem}", (axis,), parents[each.stem])
+            value = each.value if each.dim is axis else build.take(each.value, {each.dim: at})
+            information = information - tunables.add(f"on_{each.stem}", (axis,)) * value
     if block.shift is not None:
         shift = block.shift if basis is None else build.dot(block.shift, basis, block.dim)
         information = information - precision * shift
@@ -119,6 +138,7 @@ def _centre(model: Model, name: str, given: Sequence[Block], *, is_diagonal: boo
         name=z.name,
         is_diagonal=is_diagonal,
         given=tuple(each.name for each in given),
+        parents=parents,
         tunables=tunables.made,
         noise=noise,
     )

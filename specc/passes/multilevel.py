@@ -69,6 +69,9 @@ class Hierarchy:
         """Each part's value at its areas, and 0 at a lone one."""
         return np.append(values, 0)[self.parts]
 
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        return values - self.spread(self.sums(values) / self.sizes)
+
     def proper(self, data: np.ndarray | float) -> Any:
         """The precision, with that of the data and of the roots added to its diagonal."""
         added = np.zeros(len(self.parts))

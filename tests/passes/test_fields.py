@@ -11,8 +11,9 @@ from specc.executor.fit import fit
 from specc.executor.settings import Settings
 from specc.executor.target.prepare import prepare
 from specc.executor.target.tunables import candidate_tunings
-from specc.ir.traverse import walk
+from specc.ir.traverse import params_in, walk
 from specc.passes import standardise
+from specc.passes.pipeline import rewrite
 from tests.executor.densities import interpreted_target
 from tests.executor.small_models import BACKENDS
 from tests.lower.helpers import lowered
@@ -54,6 +55,10 @@ CASES = {
     "islands": (f"{S}, {ICAR}", "n: Poisson(log=a + b * x + u)"),
     "one part": (f"{S}, {ICAR}", "n: Poisson(log=a + u)", ()),
     "BYM": (f"{S}, {ICAR}, {LOCAL}, sd: HalfNormal(1)", "y: 'Normal(a + b * x + u + v, sd)'"),
+    "BYM2": (
+        f"{S}, p: 'Beta(1, 1)', 'u[area]': 'ICAR(n1, n2)', 'v[area]': 'Normal(0, 1)'",
+        "n: Poisson(log=a + s * (sqrt(p) * u + sqrt(1 - p) * v))",
+    ),
     "two maps": (
         "'s[h]': HalfNormal(1), 'u[h, area]': 'ICAR(n1, n2, s)'",
         "y: 'Normal(u[1, area] + u[2, area] * x, 1)'",
@@ -117,6 +122,11 @@ def test_the_posterior_is_that_of_dense_linear_algebra(backend):
     assert result.diagnostics.ok
     assert result.draws["s"].mean() == pytest.approx(weights @ scales, abs=0.01)
     assert (u.mean(axis=0) - mean) / u.std(axis=0) == pytest.approx(0, abs=0.1)
+
+
+def test_both_scales_of_bym2_count_as_the_effects():
+    model = rewrite(on_a_map(16, *CASES["BYM2"])[0])
+    assert [params_in(each.scale) for each in model.blocks if each.standard] == [{"s", "p"}] * 2
 
 
 def test_the_variances_are_those_of_the_pseudo_inverse():

@@ -6,24 +6,22 @@ conditional has the later blocks integrated out. Long blocks are eliminated firs
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from specc.executor.optimise.curvature import curvature_column, curvature_times, hutchinson_diagonal
+from specc.executor.optimise.curvature import curvature_column, curvature_times
 from specc.executor.optimise.density import Density, backtrack
+from specc.executor.target.long_blocks import LongCurvature, LongFactor
 from specc.ir.model import Block
-from specc.passes.fields import Field
 
 if TYPE_CHECKING:
-    from specc.executor.target.fields import FieldCurvature
+    from specc.executor.target.fields import FieldPrecision
 
-_PROBES = 4  # for a long block's diagonal; one is exact where each row of data reads one element
 _FORWARD_STEP = 1e-5  # the error of a forward difference is of the order of its step
-_CG_TOLERANCE, _CG_STEPS = 1e-3, 25  # an error there costs only speed
 _LEAST_EIGENVALUE = 1e-10  # of a curvature with a unit diagonal: less is the error of the differences
 
 
@@ -32,13 +30,16 @@ class Conditional:
     """A block is near `mean - regression @ (earlier - earlier means)`, over all dense blocks before it.
 
     A dense block has the precision `vectors @ diag(values) @ vectors.T`, or for coefficients the covariance
-    `vectors @ vectors.T`. A long block has only the diagonal, `values`.
+    `vectors @ vectors.T`. A long block has only the diagonal, `values`, and for each of its
+    parents, by stem, the `slopes` of a further regression on one element each.
     """
 
     mean: np.ndarray
     regression: np.ndarray
     values: np.ndarray
     vectors: np.ndarray | None = None
+    slopes: Mapping[str, np.ndarray] = field(default_factory=dict)
+    precision: FieldPrecision | None = None  # of a field, in place of `values`
 
 
 class BlockCurvature:
@@ -60,25 +61,12 @@ class BlockCurvature:
         # The gradient is a last column throughout the elimination.
         self._system = np.column_stack([(columns[:, dense] + columns[:, dense].T) / 2, gradient[dense]])
         self._links = columns[:, long]
-        self._solved, self._diagonal = np.empty((0, len(dense) + 1)), np.empty(0)
-        self.fields: dict[str, FieldCurvature] = {}  # by stem
+        self._solved = np.empty((0, len(dense) + 1))
+        self._long_factors: dict[str, LongFactor] = {}
         if len(long):
-            times = partial(_long_times, density, point, gradient, long)
-            rng, parts = np.random.default_rng(0), [np.isin(long, index) for index in self._indices[count:]]
-            diagonals = [hutchinson_diagonal(times, part.astype(float), _PROBES, rng) for part in parts]
-            self._diagonal = np.maximum(np.sum(diagonals, axis=0), 1)  # the prior alone gives 1
-            rights = (*self._links, gradient[long])
-            where = {block.stem: part for block, part in zip(blocks[count:], parts, strict=True)}
-            for block in blocks[count:]:
-                if isinstance(block, Field):
-                    from specc.executor.target.fields import FieldCurvature
-
-                    own, local = where[block.stem], where[block.local] if block.local else None
-                    self.fields[block.stem] = FieldCurvature(
-                        block.hierarchy, times, self._diagonal, own, local
-                    )
-            fields = list(self.fields.values())
-            self._solved = np.column_stack([_solve(times, self._diagonal, fields, right) for right in rights])
+            among = LongCurvature(partial(_long_times, density, point, gradient, long), blocks[count:])
+            self._solved = np.column_stack([among.solve(right) for right in (*self._links, gradient[long])])
+            self._long_factors = among.factors
 
     def conditionals(self, *, newton: bool, shrinkage: Sequence[float]) -> list[Conditional]:
         """Around the point, or a Newton step from it. `shrinkage` scales what links each block to others."""
@@ -99,13 +87,27 @@ class BlockCurvature:
         step[long] = solved[:, -1] - solved[:, :-1] @ step[dense]
         mean = backtrack(self._density, self._point, step) if newton else self._point
 
-        for index in self._indices[len(factors) :]:
-            rows = np.isin(long, index)
-            factors.append((solved[rows], self._diagonal[rows], None))
-        return [
+        found = [
             Conditional(mean[index], regression[:, :-1], values, vectors)
-            for index, (regression, values, vectors) in zip(self._indices, factors, strict=True)
+            for index, (regression, values, vectors) in zip(self._indices, factors, strict=False)
         ]
+        return found + [
+            self._long_conditional(each, mean[long], solved[:, :-1]) for each in self._long_factors.values()
+        ]
+
+    def _long_conditional(self, factor: LongFactor, mean: np.ndarray, regressions: np.ndarray) -> Conditional:
+        """`regressions` are on the dense blocks alone. A block's own is given its long parents as well."""
+        parents, regression, slopes = factor.block.parents, regressions[factor.place], dict(factor.slopes)
+        for stem, slope in factor.slopes.items():
+            regression = (
+                regression + slope[:, None] * regressions[self._long_factors[stem].place][parents[stem]]
+            )
+        start = 0
+        for block in self._dense_blocks:
+            if block.stem in parents:
+                slopes[block.stem] = regression[np.arange(len(regression)), start + parents[block.stem]]
+            start += block.dim.size
+        return Conditional(mean[factor.place], regression, factor.diagonal, None, slopes, factor.precision)
 
 
 def _eliminate(
@@ -139,36 +141,3 @@ def _long_times(
     direction, largest = np.zeros_like(point), np.abs(vector).max() or 1
     direction[long] = vector / largest
     return largest * curvature_times(density, point, direction, _FORWARD_STEP, gradient)[long]
-
-
-def _solve(
-    times: Callable[[np.ndarray], np.ndarray],
-    diagonal: np.ndarray,
-    fields: Sequence[FieldCurvature],
-    right: np.ndarray,
-) -> np.ndarray:
-    """By conjugate gradients, preconditioned by the diagonal, and in a field by its sparse factors."""
-    from scipy.sparse.linalg import LinearOperator, cg
-
-    units = np.sqrt(diagonal)
-
-    def centred(vector: np.ndarray) -> np.ndarray:
-        vector = vector.copy()
-        for field in fields:
-            field.centre(vector)
-        return vector
-
-    def roughly(vector: np.ndarray) -> np.ndarray:
-        solution = vector / units
-        for field in fields:
-            field.solve(vector * units, solution)
-        return solution * units
-
-    shape = (len(right),) * 2
-    scaled = LinearOperator(shape, lambda vector: centred(times(vector / units)) / units, dtype=float)
-    inverse = LinearOperator(shape, roughly, dtype=float)
-    with np.errstate(all="ignore"):
-        solution = (
-            cg(scaled, centred(right) / units, rtol=_CG_TOLERANCE, maxiter=_CG_STEPS, M=inverse)[0] / units
-        )
-    return solution if np.isfinite(solution).all() else np.zeros_like(right)

@@ -7,8 +7,6 @@ normal, given the scales, it becomes exactly a standard normal.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,9 +16,6 @@ from specc.ir.model import Block
 from specc.ir.nodes import Data
 from specc.ir.traverse import params_in
 from specc.passes.fields import Field
-
-if TYPE_CHECKING:
-    from specc.executor.target.fields import FieldCurvature
 
 _INFORMED = 1 + 1e-5  # less curvature than this, beside the prior's 1, is the error of the differences
 _VANISHING = 1e-8  # an sd this much below a block's largest would magnify rounding past all digits
@@ -47,13 +42,12 @@ def candidate_tunings(target: Target, point: np.ndarray, *, newton: bool) -> Ite
         [(newton, (1.0,) * len(blocks)), (newton, shrunk), (False, shrunk)]
     ):
         found = curvature.conditionals(newton=steps, shrinkage=shrinkage)
-        yield _tuning(blocks, found, curvature.fields, neutral, sds, noise)
+        yield _tuning(blocks, found, neutral, sds, noise)
 
 
 def _tuning(
     blocks: Sequence[Block],
     found: list[Conditional],
-    fields: Mapping[str, FieldCurvature],
     neutral: Tuning,
     sds: list[np.ndarray],
     noise: np.ndarray,
@@ -61,30 +55,20 @@ def _tuning(
     revised: dict[Data, np.ndarray] = {}
     earlier = _Earlier()
     by_stem = {block.stem: (normal, sd) for block, normal, sd in zip(blocks, found, sds, strict=True)}
-    field_of = {block.local: block.stem for block in blocks if isinstance(block, Field)}
     for block, normal, sd in zip(blocks, found, sds, strict=True):
         regression, values = earlier.given(block, normal.regression)
         if block.standard is None:
             old = {role: neutral[node] for role, node in block.tunables.items()}
             new = _for_coefficients(old, normal, regression, values, sd)
             earlier.add(block, old["offset"] + old["basis"] @ normal.mean, np.linalg.pinv(old["basis"], 0))
-        elif isinstance(block, Field):
-            local_sd = by_stem[block.local or block.stem][1]
-            new = fields[block.stem].tunables(normal.mean + regression @ values, regression, sd, local_sd)
-        elif stem := field_of.get(block.stem):
-            # Given the field as well.
-            (field, field_sd), slope = by_stem[stem], fields[stem].slope
-            regression = regression + slope[:, None] * earlier.given(block, field.regression)[0]
-            new = _for_effect(
-                block, replace(normal, mean=normal.mean + slope * field.mean), regression, values, sd
-            )
-            new["overlap"] = np.where(
-                new["precision"] * field_sd > 0, normal.values * slope / sd / field_sd, 0
-            )
+        elif isinstance(block, Field) and normal.precision:
+            local, local_sd = by_stem[block.local] if block.local else (None, sd)
+            offset = normal.mean + regression @ values
+            new = normal.precision.tunables(offset, regression, sd, local.values if local else 1.0, local_sd)
         else:
-            new = _for_effect(block, normal, regression, values, sd)
+            new = _for_effect(block, normal, regression, values, sd, by_stem)
             if not block.is_diagonal:
-                earlier.add(block, sd * normal.mean, np.diag(np.where(sd > _VANISHING * sd.max(), 1 / sd, 0)))
+                earlier.add(block, sd * normal.mean, np.diag(_reciprocal(sd)))
         new |= {"noise": noise, "probe": np.zeros(())}
         revised |= {node: np.asarray(new[role]) for role, node in block.tunables.items()}
     return revised
@@ -149,8 +133,17 @@ class _Earlier:
         return np.hstack(columns), np.concatenate(values)
 
 
+def _reciprocal(sd: np.ndarray) -> np.ndarray:
+    return np.where(sd > _VANISHING * sd.max(), 1 / sd, 0)
+
+
 def _for_effect(
-    block: Block, normal: Conditional, regression: np.ndarray, given: np.ndarray, sd: np.ndarray
+    block: Block,
+    normal: Conditional,
+    regression: np.ndarray,
+    given: np.ndarray,
+    sd: np.ndarray,
+    others: Mapping[str, tuple[Conditional, np.ndarray]],
 ) -> dict[str, np.ndarray]:
     """What the data alone say of the effect: the conditional precision less the prior's, and its mean."""
     values, offset, vectors = normal.values, normal.mean + regression @ given, normal.vectors
@@ -160,7 +153,13 @@ def _for_effect(
         values = vectors**2 @ values
     is_informed = (values > _INFORMED) & (sd > 0)
     to_pull = np.where(is_informed, values / sd, 0)
-    return {
+    overlaps = {}
+    for stem, slope in normal.slopes.items():
+        (parent, parent_sd), at = others[stem], block.parents[stem]
+        to_standard = _reciprocal(parent_sd)[at]
+        offset = offset + slope * (to_standard > 0) * parent.mean[at]
+        overlaps[f"on_{stem}"] = to_pull * slope * to_standard
+    return overlaps | {
         "basis": np.empty(0) if vectors is None else vectors,
         "precision": np.where(is_informed, (values - 1) / sd**2, 0),
         "offset": to_pull * offset,

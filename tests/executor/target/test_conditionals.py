@@ -15,7 +15,7 @@ PRECISION = DESIGN.T @ DESIGN + np.eye(11)
 
 def block(size, standard=True, is_diagonal=False):
     return SimpleNamespace(
-        stem=size, dim=SimpleNamespace(size=size), standard=standard, is_diagonal=is_diagonal
+        stem=size, parents={}, dim=SimpleNamespace(size=size), standard=standard, is_diagonal=is_diagonal
     )
 
 

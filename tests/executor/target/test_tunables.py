@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from specc.executor.target.tunables import candidate_tunings
+from specc.passes import centre
 from tests.executor.densities import interpreted_target
 from tests.executor.small_models import build
 
@@ -20,4 +21,23 @@ def test_a_normal_posterior_becomes_a_standard_normal(groups, is_diagonal):
     in_blocks = np.r_[*places]
     point = target.centre.copy()
     point[in_blocks] = rng.normal(size=groups + 2)
+    assert kernel(point)[1][in_blocks] == pytest.approx(-point[in_blocks], abs=0.02)
+
+
+@pytest.mark.parametrize("most_dense", [0, 4])
+def test_so_do_long_effects_that_are_nested(most_dense, monkeypatch):
+    monkeypatch.setattr(centre, "_MOST_DENSE", most_dense)
+    rng, pupil = np.random.default_rng(0), np.arange(40)
+    columns = {"room": pupil % 12, "school": pupil % 3, "x": rng.normal(2, 1, 40), "y": rng.normal(3, 2, 40)}
+    effects = dict.fromkeys(["u[school]", "v[room]", "w[room]"], "Normal(0, s)")
+    priors = {"a": "Normal(0, 5)", "s": "HalfNormal(3)", **effects}
+    mean = "a + u[school] + v[room] + w[room] * x"
+    target = interpreted_target(build(priors, {"y": f"Normal({mean}, 0.5)"}, columns))
+    assert [list(each.parents) for each in target.space.model.blocks[2:]] == [["u"], ["u", "v"]]
+
+    kernel = target.kernel.with_values(next(candidate_tunings(target, target.centre, newton=True)))
+
+    in_blocks = np.r_[*(target.space.slices[block.name] for block in target.space.model.blocks)]
+    point = target.centre.copy()
+    point[in_blocks] = rng.normal(size=len(in_blocks))
     assert kernel(point)[1][in_blocks] == pytest.approx(-point[in_blocks], abs=0.02)
