@@ -144,6 +144,8 @@ class Block:
     is_factor: bool = False  # it is the logarithm of a factor, which may multiply other blocks
     is_diagonal: bool = False  # too long for dense matrices, so it is scaled element by element
     given: tuple[str, ...] = ()  # the blocks on which it is conditioned
+    # The stems of the blocks in which it is nested, each with the one element that each of its own is given.
+    parents: Mapping[str, np.ndarray] = field(default_factory=dict)
     tunables: Mapping[str, Tunable] = field(default_factory=dict)  # by role
     noise: Expr | None = None  # the likelihood's sd, where the data's precision depends on it
 

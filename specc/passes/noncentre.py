@@ -51,20 +51,27 @@ def _is_hierarchical(prior: Prior) -> bool:
 
 
 def _multipliers(model: Model) -> dict[str, Expr]:
-    """`scale` for each vector that is used only as `scale * vector`: a prior that is non-centred by hand."""
+    """`scale` for each vector that is used only as `scale * vector`: a prior that is non-centred by hand.
+
+    Further scales may follow, as in BYM2's `sigma * (sqrt(rho) * u + sqrt(1 - rho) * v)`.
+    """
     users = defaultdict(list)
     nodes = list(walk(model.density_expressions()))
     for node in nodes:
         for child in node.children:
             users[child].append(node)
-    ranges, found = Ranges(model), {}
+    ranges, found = Ranges(model), dict[str, Expr]()
     for param in (node for node in nodes if isinstance(node, Param) and node.dims):
         last: Expr = param
-        while len(users[last]) == 1 and isinstance(users[last][0], Take | Named | Slice):
-            last = users[last][0]
-        if len(users[last]) == 1 and (product := users[last][0]).calls("*"):
-            scale = product.children[product.children[0] is last]
-            is_scale = not scale.is_data and set(scale.dims) <= set(param.dims) and ranges(scale)[0] >= 0
-            if is_scale and param.name not in params_in(scale):
-                found[param.name] = scale
+        while len(users[last]) == 1:
+            user = users[last][0]
+            if user.calls("*"):
+                scale = user.children[user.children[0] is last]
+                is_scale = not scale.is_data and set(scale.dims) <= set(param.dims) and ranges(scale)[0] >= 0
+                if not is_scale or param.name in params_in(scale):
+                    break
+                found[param.name] = found[param.name] * scale if param.name in found else scale
+            elif not (isinstance(user, Take | Named | Slice) or (param.name in found and user.calls("+"))):
+                break
+            last = user
     return found
