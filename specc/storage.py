@@ -67,17 +67,19 @@ def release(*arrays: np.ndarray) -> None:
             mapping.madvise(mmap.MADV_DONTNEED)
 
 
+def runs(values: np.ndarray) -> Iterator[np.ndarray]:
+    """Views along the first axis. Each is released after its use."""
+    return (values[run] for run in _runs(values))
+
+
 def pieces(values: np.ndarray) -> Iterator[tuple[int | slice, ...]]:
     """Indices that cover an array in row-major order. Each piece is released after its use."""
     if not values.ndim:
         yield ()
-    elif (stride := max(values.strides[0], values[:1].nbytes, 1)) > PIECE and values.ndim > 1:
+    elif values.ndim > 1 and _stride(values) > PIECE:
         yield from ((at, *rest) for at, part in enumerate(values) for rest in pieces(part))
     else:
-        step = max(1, PIECE // stride)
-        for start in range(0, len(values), step):
-            yield (slice(start, start + step),)
-            release(values)
+        yield from ((run,) for run in _runs(values))
 
 
 def read(values: np.ndarray) -> np.ndarray:
@@ -133,8 +135,7 @@ class _Transposed:
         with self._lock:
             self._takes += 1
             if self._takes <= _DIRECT_TAKES:
-                parts = [part.take(positions, axis) for part in _runs_of_draws(values)]
-                return np.concatenate(parts)
+                return np.concatenate([part.take(positions, axis) for part in runs(values)])
             self._file = file = self._file or self._written(values, axis)
             found = np.empty((len(positions), *np.moveaxis(values, axis, 0).shape[1:]), values.dtype)
             for label, position in zip(found, (positions % values.shape[axis]).tolist(), strict=True):
@@ -150,11 +151,16 @@ class _Transposed:
         return file
 
 
-def _runs_of_draws(values: np.ndarray) -> Iterator[np.ndarray]:
-    step = max(1, PIECE // values.strides[0])
+def _runs(values: np.ndarray) -> Iterator[slice]:
+    step = max(1, PIECE // _stride(values))
     for start in range(0, len(values), step):
-        yield values[start : start + step]
+        yield slice(start, start + step)
         release(values)
+
+
+def _stride(values: np.ndarray) -> int:
+    """The bytes that one step along the first axis passes. The system maps the pages between them too."""
+    return max(values.strides[0], values[:1].nbytes, 1)
 
 
 def _mapping(values: object) -> _Mapping | None:

@@ -20,6 +20,7 @@ from specc.executor.target.density import Target
 from specc.executor.target.improper import improper_failure
 from specc.stats.importance import heavy_tail
 from specc.stats.psis import k_limit, smooth
+from specc.storage import allocate, runs
 
 _RELIABLE_SHARE = 0.1  # of the normal's draws must be effective: 400, as for a NUTS fit
 _TELLING = 20  # effective draws, with fewer of which the weights cannot say what is wrong
@@ -86,9 +87,12 @@ def _own_draws(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those that were checked, and as many more as are wanted, with their log densities."""
     kept = min(count, sample.own)
-    more, _ = sample.normal.draw(rng, count - kept)
-    log_p = [log_density(target.kernel, point) for point in more]
-    return np.concatenate([sample.points[:kept], more]), np.concatenate([sample.log_p[:kept], log_p])
+    points, log_p = allocate((count, sample.points.shape[1])), list(sample.log_p[:kept])
+    points[:kept] = sample.points[:kept]
+    for more in runs(points[kept:]):
+        more[:], _ = sample.normal.draw(rng, len(more))
+        log_p += [log_density(target.kernel, point) for point in more]
+    return points, np.array(log_p)
 
 
 def _after_correction(sample: Weighted, count: int, miss: Miss | None) -> Diagnostics:

@@ -25,6 +25,7 @@ MOST_R_HAT, ESS_PER_CHAIN = 1.01, 100  # as Vehtari et al. (2021) advise
 LEAST_E_BFMI = 0.3  # as Betancourt (2017) advises
 MOST_DIVERGING = 0.001  # of the draws; so few leave no visible bias
 _R_HAT_PER_TENFOLD = 0.002  # of elements: the largest of many is larger by chance
+_R_HAT_OF_MANY = 0.0026  # more for each tenfold past 100, so that the ESS which passes stays the same
 _FAR_R_HAT = 1.05  # more than short chains explain
 _SINGULAR, _LEAST_LOADING = 1e-12, 1e-3  # a principal component that is only rounding, and a real part in it
 _MOST_TIED = 1_000  # elements, whose SVD takes a moment
@@ -37,7 +38,9 @@ Convergence = Mapping[str, Mapping[str, np.ndarray]]
 
 
 def r_hat_limit(elements: int) -> float:
-    return MOST_R_HAT + _R_HAT_PER_TENFOLD * math.log10(max(elements, 1))
+    """Where four chains agree, R-hat - 1 is about 4 / ESS times a chi-square that is scaled to mean 1."""
+    tenfolds = math.log10(max(elements, 1))
+    return MOST_R_HAT + _R_HAT_PER_TENFOLD * tenfolds + _R_HAT_OF_MANY * max(tenfolds - 2, 0)
 
 
 @dataclass(frozen=True)

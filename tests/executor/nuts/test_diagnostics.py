@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import chi2
 
 import specc
-from specc.executor.nuts.diagnostics import diagnose
+from specc.executor.nuts.diagnostics import diagnose, r_hat_limit
 
 MODEL = specc.load(
     {"coords": {"site": ["north", "south"]}, "priors": {"s": "HalfNormal(1)", "u[site]": "Normal(0, s)"}}
@@ -59,3 +60,14 @@ def test_a_variable_that_never_moves_fails(value):
         draws["s"][:] = value
 
     assert not verdict(spoil).ok
+
+
+@pytest.mark.parametrize("elements", [1_000, 10_000, 100_000, 1_000_000])
+def test_the_limit_on_r_hat_allows_for_the_largest_of_many(elements):
+    """Eight half chains of 500 draws: the variance of their means is a chi-square."""
+
+    def chance_of_failing(ess):
+        between = r_hat_limit(elements) ** 2 - 499 / 500
+        return 1 - chi2.cdf(7 * between * ess / 8, 7) ** elements
+
+    assert chance_of_failing(1_000) < 0.02 and chance_of_failing(400) > 0.99
