@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -36,7 +36,12 @@ def linear_part(root: Expr) -> Expr | None:
     return linear[root]
 
 
-def dense_term(part: Expr) -> tuple[Param, Expr] | None:
+def dense_params(parts: Iterable[Expr | None]) -> dict[Expr | None, Param]:
+    """The prior of each term that is columns of data times coefficients."""
+    return {part: term[0] for part in parts if part is not None and (term := _dense_term(part))}
+
+
+def _dense_term(part: Expr) -> tuple[Param, Expr] | None:
     """A scalar prior, or a vector times a matrix of data as in `sum(b * X, k)`: the prior and its columns."""
     if isinstance(part, Param) and not part.dims:
         return part, ONE
@@ -54,7 +59,7 @@ def matrix_rows(root: Expr, priors: Sequence[Prior]) -> Iterator[np.ndarray]:
     space, dense = FlatSpace(Model("", tuple(priors))), []
     rest: LinearForm = {}
     for part, scale in linear_form(root).items():
-        if part is not None and (term := dense_term(part)) and not set(term[0].dims) & set(root.dims):
+        if part is not None and (term := _dense_term(part)) and not set(term[0].dims) & set(root.dims):
             dense.append((term[0], _known(scale * term[1])))
         else:
             rest[part] = _known(scale)

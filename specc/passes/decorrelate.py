@@ -10,10 +10,11 @@ from specc import catalog
 from specc.catalog.formulas import log, sqrt
 from specc.errors import listing
 from specc.ir import build
-from specc.ir.dims import Dim, shape_of, size_of
+from specc.ir.dims import Dim, size_of
 from specc.ir.model import Block, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param
 from specc.passes.blocks import Tunables, is_unbounded, noise_of, scale_priors, tuned_blocks
+from specc.passes.coefficients import split_vector
 from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor, substitute
 
 _MOST_ELEMENTS = 500  # the basis is dense, so its cost per gradient is the square of this
@@ -80,23 +81,6 @@ def _coefficients(model: Model, noise: Expr | None) -> list[Prior]:
             chosen.append(prior)
             room -= size_of(prior.dims)
     return chosen
-
-
-def split_vector(vector: Expr, priors: list[Prior]) -> dict[str, Expr]:
-    """Each prior's part. Where several have dims, their places are data, to keep sizes out of the code."""
-    (dim,), values, start = vector.dims, {}, 0
-    has_several = sum(bool(prior.dims) for prior in priors) > 1
-    for prior in priors:
-        stop = start + size_of(prior.dims)
-        if prior.dims and has_several:
-            at = np.arange(start, stop).reshape(shape_of(prior.dims))
-            values[prior.name] = build.take(
-                vector, {dim: build.positions(f"{prior.name}_at", prior.dims, at)}
-            )
-        else:
-            values[prior.name] = build.unflatten(vector, dim, prior.dims, start)
-        start = stop
-    return values
 
 
 def _prior_sds(priors: list[Prior], dim: Dim) -> Expr:

@@ -14,7 +14,7 @@ from specc.passes.ranges import Ranges
 from specc.passes.standardise import standardise
 from specc.passes.substitute import substitute
 
-_MOST_COEFFICIENTS = 200  # a longer vector is an effect, even under a fixed prior
+MOST_COEFFICIENTS = 200  # a longer vector is an effect, even under a fixed prior
 
 
 def noncentre(model: Model) -> Model:
@@ -46,7 +46,7 @@ def _is_hierarchical(prior: Prior) -> bool:
     args = prior.dist.args
     if not prior.dims:
         return "sigma" in args and not args["sigma"].is_data
-    is_long = size_of(prior.dims) > _MOST_COEFFICIENTS
+    is_long = size_of(prior.dims) > MOST_COEFFICIENTS
     return is_long or not all(arg.is_data for arg in prior.dist.expressions())
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,15 +11,15 @@ from specc.catalog.formulas import log, sqrt
 from specc.errors import listing
 from specc.evaluate.expressions import constant
 from specc.ir import build
-from specc.ir.dims import Dim, size_of
-from specc.ir.model import Dist, Factor, Likelihood, Model, Prior
+from specc.ir.dims import Dim
+from specc.ir.model import Factor, Likelihood, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param
 from specc.ir.traverse import params_in
-from specc.passes.affine import dense_term, linear_part, matrix_rows
-from specc.passes.decorrelate import split_vector
+from specc.passes.affine import dense_params, linear_part, matrix_rows
+from specc.passes.coefficients import Scaled, join_vector, split_vector, total_size
 from specc.passes.gaussian import GaussianRows
 from specc.passes.linear import ONE, linear_form
-from specc.passes.substitute import Substitution, substitute
+from specc.passes.substitute import STANDARD_NORMAL, Substitution, substitute
 
 WIDE = 100  # predictors. With fewer a gradient costs little, and `decorrelate` whitens them
 _MOST_WORK = (
@@ -32,15 +31,13 @@ _LEAST_NOISE = (
     1e-3  # as a share of the outcome's size; assumed for that error, where no residual shows the noise
 )
 
-_STANDARD_NORMAL = Dist("Normal", {"mu": Number(0.0), "sigma": ONE})
-
 
 def integrate_wide(model: Model) -> Model:
     """Integrates out the coefficients of each regression on many predictors. See `Regression`."""
     for name in [each.name for each in model.likelihoods]:
         found = Regression.of(model, next(each for each in model.likelihoods if each.name == name))
         # A kernel needs a parameter. With none left, the default method draws exactly and needs no kernel.
-        if found and found.predictors > WIDE and len(found.flat + found.normal) < len(model.priors):
+        if found and found.predictors > WIDE and len(found.coefficients) < len(model.priors):
             model = found.integrated() or model
     return model
 
@@ -62,9 +59,8 @@ class Regression:
     gaussian: GaussianRows
     free: list[Prior]  # the coefficients that nothing but the mean and their own prior reads
     flat: list[Prior]
-    normal: list[Prior]
+    normal: Scaled
     kept: list[Prior]
-    scale: Expr
 
     @classmethod
     def of(cls, model: Model, likelihood: Likelihood) -> Regression | None:
@@ -78,65 +74,56 @@ class Regression:
         names, read = params_in(mu), params_in(*rest.density_expressions(), *beside, sigma)
         linear = [prior for prior in model.priors if prior.name in names]
         free = [prior for prior in linear if prior.name not in read and prior.centered is None]
-        by_scale: dict[Expr, list[Prior]] = {}
-        for prior in free:
-            if found := _normal_scale(prior):
-                by_scale.setdefault(found[0], []).append(prior)
-        scale = max(by_scale, key=lambda each: total_size(by_scale[each]), default=ONE)
-        flat, normal = [prior for prior in free if prior.dist.family == "Flat"], by_scale.get(scale, [])
+        flat = [prior for prior in free if prior.dist.family == "Flat"]
+        normal = Scaled.largest(prior for prior in free if prior.dist.family == "Normal")
         gaussian = GaussianRows.of(likelihood.observed()) if free else None
         if gaussian is None or gaussian.sigma.dims:
             return None
-        kept = [prior for prior in linear if prior not in flat + normal]
-        return cls(model, likelihood, gaussian, free, flat, normal, kept, scale)
+        kept = [prior for prior in linear if prior not in flat + normal.priors]
+        return cls(model, likelihood, gaussian, free, flat, normal, kept)
 
     def ignoring(self, priors: list[Prior]) -> Regression:
         """With those free priors taken as flat."""
         return replace(self, flat=self.flat + priors, kept=[each for each in self.kept if each not in priors])
 
     @property
+    def coefficients(self) -> list[Prior]:
+        """Those that are integrated out."""
+        return self.flat + self.normal.priors
+
+    @property
     def predictors(self) -> int:
-        """How many of the integrated coefficients have a column of data."""
-        terms = (dense_term(part) for part in linear_form(self.gaussian.mu) if part is not None)
-        names = {term[0].name for term in terms if term}
-        return total_size([prior for prior in self.flat + self.normal if prior.name in names])
+        """How many of them have a column of data."""
+        names = params_in(*dense_params(linear_form(self.gaussian.mu)).values())
+        return total_size([prior for prior in self.coefficients if prior.name in names])
 
     def integrated(self) -> Model | None:
         """None if the posterior is improper, or rounding would show, or it would cost more than it saves."""
-        columns = total_size(self.flat + self.normal + self.kept)
+        columns = total_size(self.coefficients + self.kept)
         if columns == total_size(self.kept):
             return None
         if columns > 2 * self.predictors and self.gaussian.rows.size * columns**2 > _MOST_WORK:
             return None
         with np.errstate(all="ignore"):
-            means, sds = self._prior_moments()
-            rotation = _Rotation.of(self._triangle(means, sds), total_size(self.flat), len(sds))
+            rotation = _Rotation.of(self._triangle(), total_size(self.flat), len(self.normal.sds))
             if rotation is None or not self._rounding_error(rotation) < _MOST_ERROR:
                 return None
         model = substitute(
             replace(
                 self.model, likelihoods=tuple(x for x in self.model.likelihoods if x is not self.likelihood)
             ),
-            [self._substitution(rotation, means, sds)],
+            [self._substitution(rotation)],
         )
-        names = listing(f"`{prior.origin or prior.name}`" for prior in self.flat + self.normal)
+        names = listing(f"`{prior.origin or prior.name}`" for prior in self.coefficients)
         text = (
             f"{names}: integrated out of `{self.likelihood.name}`, and drawn from their Normal conditional."
         )
         return model.noting("regression", text)
 
-    def _prior_moments(self) -> tuple[np.ndarray, np.ndarray]:
-        means, sds = [np.empty(0)], [np.empty(0)]
-        for prior in self.normal:
-            found = _normal_scale(prior)
-            assert found is not None
-            means.append(constant(build.spread(prior.dist.args["mu"], prior.dims)).ravel())
-            sds.append(found[1])
-        return np.concatenate(means), np.concatenate(sds)
-
-    def _triangle(self, means: np.ndarray, sds: np.ndarray) -> np.ndarray:
+    def _triangle(self) -> np.ndarray:
         """R of the weighted rows of [F, X, W, -y], with X in units of the prior."""
-        gaussian, priors, start = self.gaussian, self.flat + self.normal + self.kept, 0
+        gaussian, priors, start = self.gaussian, self.coefficients + self.kept, 0
+        means, sds = self.normal.means, self.normal.sds
         upper, normal = (
             np.empty((0, total_size(priors) + 1)),
             slice(total_size(self.flat), total_size(self.flat) + len(sds)),
@@ -160,16 +147,16 @@ class Regression:
         else:
             sigma = _LEAST_NOISE * size / math.sqrt(count)
         # An unknown scale is taken to be as large as a typical direction needs to explain the whole outcome.
-        scale = size / np.median(d) if len(d) and self.scale is not ONE else np.float64(1)
+        scale = size / np.median(d) if len(d) and self.normal.scale is not ONE else np.float64(1)
         precision = (d / sigma) ** 2 + scale**-2
         extent = np.linalg.norm(np.abs(d * u) / sigma**2 / precision + precision**-0.5)
         return float(np.finfo(float).eps * (size + d.max(initial=0) * extent) / sigma)
 
-    def _substitution(self, rotation: _Rotation, means: np.ndarray, sds: np.ndarray) -> Substitution:
+    def _substitution(self, rotation: _Rotation) -> Substitution:
         gaussian, name, names = self.gaussian, self.likelihood.name, self.model.names()
-        sigma, scale, flats = gaussian.sigma, self.scale, total_size(self.flat)
+        sigma, scale, flats = gaussian.sigma, self.normal.scale, total_size(self.flat)
         kept = Dim.counted(f"{name}_kept", total_size(self.kept))
-        given = _joined(self.kept, kept)
+        given = join_vector(self.kept, kept)
 
         def residual(role: str, dim: Dim, rows: np.ndarray) -> Expr:
             """Rows of Q'(y - W c), from those of R."""
@@ -188,7 +175,7 @@ class Regression:
 
         values: dict[str, Expr] = {}
         noises: list[Param] = []
-        normal = Dim.counted(f"{name}_coefficient", len(sds))
+        normal = Dim.counted(f"{name}_coefficient", len(self.normal.sds))
         standard: Expr = build.spread(0, (normal,))
         if normal.size:
             axis = Dim.counted(f"{name}_axis", len(rotation.singular))
@@ -209,9 +196,7 @@ class Regression:
             else:  # Beside the axes the prior holds.
                 standard = scale * z + build.dot(axes, mean + (sd - scale) * build.dot(axes, z, normal), axis)
             standard = Named(standard, f"{name}_standard")
-            shifted = build.data(f"{name}_prior_mean", (normal,), means)
-            vector = shifted + build.data(f"{name}_prior_sd", (normal,), sds) * standard
-            values |= split_vector(Named(vector, f"{name}_normal"), self.normal)
+            values |= self.normal.values(standard, name)
         if flats:
             row, flat = Dim.counted(f"{name}_flat_row", flats), Dim.counted(f"{name}_flat", flats)
             top = rotation.upper[:flats]
@@ -221,7 +206,7 @@ class Regression:
             vector = _times(f"{name}_inverse_r", flat, np.linalg.inv(top[:, :flats]), left)
             values |= split_vector(Named(vector, f"{name}_flat"), self.flat)
         comment = f"{name} ~ {self.likelihood.dist.family}, with its coefficients integrated out"
-        priors = tuple(Prior(z, _STANDARD_NORMAL) for z in noises)
+        priors = tuple(Prior(z, STANDARD_NORMAL) for z in noises)
         return Substitution(values, priors, (Factor(name, density, comment),))
 
 
@@ -251,30 +236,6 @@ class _Rotation:
         return cls(
             upper, singular, right.T[np.argsort(order)], left.T @ upper[flats:end, end:], upper[end:, end:]
         )
-
-
-def _normal_scale(prior: Prior) -> tuple[Expr, np.ndarray] | None:
-    """For a Normal prior with a known mean, its sd as one scalar times a known factor for each element."""
-    if prior.dist.family != "Normal" or not prior.dist.args["mu"].is_data:
-        return None
-    (scale, known), *others = linear_form(prior.dist.args["sigma"]).items()
-    factors = constant(build.spread(known, prior.dims)).ravel()
-    is_shared = not others and (scale is None or not scale.dims)
-    return (scale or ONE, factors) if is_shared and (factors > 0).all() else None
-
-
-def total_size(priors: Iterable[Prior]) -> int:
-    return sum(size_of(prior.dims) for prior in priors)
-
-
-def _joined(priors: list[Prior], dim: Dim) -> Expr:
-    parts: list[tuple[Expr, Dim | None]] = []
-    for prior in priors:
-        own = Dim.counted(f"{prior.name}_element", size_of(prior.dims))
-        parts.append(
-            (build.flatten(prior.param, prior.dims, own), own) if prior.dims else (prior.param, None)
-        )
-    return build.concat(parts, dim)
 
 
 def _times(name: str, rows: Dim, matrix: np.ndarray, vector: Expr) -> Expr:

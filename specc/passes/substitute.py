@@ -9,10 +9,11 @@ from graphlib import TopologicalSorter
 from specc import catalog
 from specc.ir.build import spread
 from specc.ir.model import Block, Dist, Factor, Model, Prior
-from specc.ir.nodes import Expr, Named, Param
+from specc.ir.nodes import Expr, Named, Number, Param
 from specc.ir.traverse import Rewriter, params_in
 
 FLAT = Dist("Flat")
+STANDARD_NORMAL = Dist("Normal", {"mu": Number(0.0), "sigma": Number(1.0)})
 
 
 @dataclass(frozen=True)

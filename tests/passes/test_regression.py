@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 from specc.ir.traverse import params_in
@@ -7,20 +6,8 @@ from specc.passes.defer import defer
 from specc.passes.detach import detach
 from specc.passes.pipeline import rewrite
 from specc.passes.regression import WIDE, Regression
-from tests.fits import lowered
 from tests.passes.exactness import both_densities
-
-
-def model(priors, likelihood, rows=12, columns=3):
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(1, 1, (rows, columns))).add_prefix("x")
-    table = table.assign(y=rng.uniform(1, 3, rows), w=rng.uniform(0.5, 2, rows), g=np.arange(rows) % 3)
-    table = table.assign(gaps=table.y.where(table.g > 0), n=np.arange(rows) % 4, copy=table.w)
-    text = (
-        "data: {rows: {file: rows.csv, columns: {'X[k]': 'columns(\"x*\")'}}}\n"
-        f"priors:\n  {priors.replace('; ', chr(10) + '  ')}\nlikelihoods:\n  {likelihood}\n"
-    )
-    return lowered(text, {"rows": table}).model
+from tests.passes.regressions import model
 
 
 def integrated(written):
@@ -80,5 +67,14 @@ def test_nuts_samples_the_coefficients_only_where_they_are_few(columns, is_sampl
     rewritten = rewrite(written)
     sampled = params_in(*rewritten.density_expressions())
     assert bool(params_in(rewritten.variables()["b"]) <= sampled) == is_sampled
+    found, expected = both_densities(written, rewritten, np.random.default_rng(1))
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_ridge_that_is_non_centred_by_hand_is_integrated_out_too():
+    priors = f"{SIGMA}; t: HalfNormal(1); z[k]: Normal(0, 2)"
+    written = model(priors, "y: Normal(sum(t * z * X, k), s)", 30, WIDE + 1)
+    rewritten = rewrite(written)
+    assert [prior.name for prior in rewritten.priors] == ["s", "t"]
     found, expected = both_densities(written, rewritten, np.random.default_rng(1))
     assert found == pytest.approx(expected, abs=1e-5)

@@ -18,12 +18,13 @@ from specc.executor.settings import Settings
 from specc.executor.target.features import features_of
 from specc.ir import build
 from specc.ir.model import Factor, Model, Prior
+from specc.passes.coefficients import total_size
 from specc.passes.conjugate import update_conjugates
 from specc.passes.defer import defer
 from specc.passes.detach import detach
 from specc.passes.guard import guard
 from specc.passes.name_literals import name_literals
-from specc.passes.regression import Regression, total_size
+from specc.passes.regression import Regression
 from specc.stats.grid import TOLERANCE, Grid
 from specc.stats.importance import Estimate
 
@@ -82,7 +83,7 @@ class Linear:
             return None
         rejected = [prior for prior in regression.kept if prior in regression.free and _has_known_peak(prior)]
         regression = regression.ignoring(rejected)
-        left = [prior for prior in model.priors if prior not in regression.flat + regression.normal]
+        left = [prior for prior in model.priors if prior not in regression.coefficients]
         if len(left) > 1 or any(prior.dims for prior in left) or total_size(rejected) > _MOST_REJECTED:
             return None
         if (integrated := regression.integrated()) is None:

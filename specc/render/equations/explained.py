@@ -24,6 +24,7 @@ _WHY = {
     "encircle": "Chains could not cross from pi to minus pi, although those are one direction.",
     "confine": "Beyond it the density drops to zero, and chains that run into such a wall diverge.",
     "regression": "Given the other parameters, the coefficients of a Normal regression are Normal.",
+    "rotate": "The sampler takes long steps only where parameters are close to independent.",
     "conjugate": "A conjugate prior has a posterior of its own family.",
     "exact": "Independent draws need no warm-up, and cannot fail to converge.",
     "hoist": "The data's side of the sum is worked out once, and not at each step.",
