@@ -21,6 +21,7 @@ from specc.data.header import Header, Row
 from specc.data.labels import Labels
 
 _BLOCK_BYTES = 2**20
+_BYTES_PER_COLUMN = 2**12  # a wide table needs larger blocks, as each costs a few calls for every column
 _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -34,10 +35,11 @@ class _File:
     def batches(self, types: Mapping[int, pa.DataType]) -> Iterator[pa.RecordBatch]:
         names = [str(place) for place in range(self.header.cells)]
         wanted = {str(place): kind for place, kind in types.items()}
+        size = max(_BLOCK_BYTES, _BYTES_PER_COLUMN * len(names))
         with pa.OSFile(str(self.path)) as stream:
             yield from csv.open_csv(
                 stream,
-                csv.ReadOptions(skip_rows=self.header.line, column_names=names, block_size=_BLOCK_BYTES),
+                csv.ReadOptions(skip_rows=self.header.line, column_names=names, block_size=size),
                 csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
                 csv.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
             )

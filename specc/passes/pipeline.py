@@ -18,7 +18,9 @@ from specc.passes.guard import guard
 from specc.passes.hoist import hoist
 from specc.passes.name_literals import name_literals
 from specc.passes.noncentre import noncentre
+from specc.passes.recentre import recentre
 from specc.passes.regression import integrate_wide
+from specc.passes.rotate import rotate
 from specc.passes.sum_out import sum_out
 from specc.passes.vectorise import stack_effects
 
@@ -35,7 +37,9 @@ OPTIMIZING: tuple[Pass, ...] = (
     encircle,
     confine,
     stack_effects,
+    recentre,
     integrate_wide,
+    rotate,
     hoist,
     detach,
     noncentre,
