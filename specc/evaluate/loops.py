@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -62,7 +63,11 @@ def _in_turn(
     sequences: Sequence[np.ndarray],
     invariants: Sequence[np.ndarray],
 ) -> np.ndarray:
-    states = np.empty((count, steps, *state.shape[1:]))
+    # NumPy is slow along a short innermost axis, and its results keep the layout of its arguments.
+    order: Literal["C", "F"] = "F" if count > max(state.shape[1:], default=count) else "C"
+    if order == "F":
+        sequences, invariants = (list(map(np.asfortranarray, each)) for each in (sequences, invariants))
+    states = np.empty((count, steps, *state.shape[1:]), order=order)
     for at in range(steps):
         state = states[:, at] = step([state, *(each[:, at] for each in sequences), *invariants])
     return states

@@ -25,8 +25,10 @@ def forward(
     plate, now, before = variable.plate, variable.now, variable.before
     steps, lanes = _layout(previous)
     step = Dim.counted(f"{variable.stem}_step", steps.max() + 1)
-    lane = (Dim.counted(f"{variable.stem}_lane", lanes.max() + 1),) if lanes.any() else ()
-    index = np.full((step.size, lanes.max() + 1), np.argmax(previous < 0))
+    count = int(lanes.max()) + 1
+    # As rows, the lanes are the kernel's innermost loop, which is the one that is vectorised.
+    lane = (Dim(f"{variable.stem}_lane", np.arange(count), is_rows=count > now.size),) if count > 1 else ()
+    index = np.full((step.size, count), np.argmax(previous < 0))
     index[steps, lanes] = np.arange(plate.size)
     index = index.reshape(shape_of((step, *lane)))
 

@@ -68,6 +68,12 @@ class Latent:
     def value(self, position: Expr | float) -> Expr:
         return value_at(self.prior.dist, self.lowest + position)
 
+    def values_at(self, positions: np.ndarray) -> np.ndarray:
+        """`value` for an array (..., *its dims), in small integers, which is several times as fast."""
+        if self.prior.dist.family == "Numbered":
+            return constant(self.prior.dist.args["numbers"]).astype(self.dtype).take(positions)
+        return np.asarray(positions + constant(build.spread(self.lowest, self.prior.dims)).astype(self.dtype))
+
 
 def is_discrete(prior: Prior) -> bool:
     return catalog.support(prior.dist).discrete
