@@ -1,7 +1,7 @@
 """Arrays of draws that are too large for memory, and so are mapped from a file.
 
 They are plain NumPy arrays, on which any code is correct. Code that passes over all of one goes through
-`pieces`, `read` or `take`, which drop the pages that they have passed, so that memory stays bounded.
+the functions here, which drop the pages that they have passed, so that memory stays bounded.
 """
 
 from __future__ import annotations
@@ -107,6 +107,17 @@ def take(values: np.ndarray, positions: np.ndarray, axis: int) -> np.ndarray:
         return values.take(positions, axis)
     key = (values.ctypes.data, values.shape, values.strides, axis)
     return mapping.transposed.setdefault(key, _Transposed()).take(values, positions, axis)
+
+
+def pick(values: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """`values[draws]`, in a file if that is large."""
+    if not is_mapped(values):
+        return values[draws]
+    found = allocate((len(draws), *values.shape[1:]), values.dtype)
+    for run in _runs(found):
+        found[run] = values[draws[run]]
+        release(values)
+    return found
 
 
 def folder_with_room(size: int) -> str:

@@ -48,6 +48,7 @@ def test_every_way_of_reading_gives_numpys_values(monkeypatch, axis):
         values[piece] = expected[piece]
     assert storage.is_mapped(values[1:].T) and not storage.is_mapped(storage.read(values))
     np.testing.assert_array_equal(storage.read(values[:, ::3, 2]), expected[:, ::3, 2])
+    np.testing.assert_array_equal(storage.pick(values, np.array([4, 1, 1])), expected[[4, 1, 1]])
     slabs = [slab for _, slab in storage.slabs(values, axis)]
     np.testing.assert_array_equal(np.concatenate(slabs, axis), expected)
     for at in ([4, 0], [5, 5, 1], [-1], []):
@@ -76,6 +77,25 @@ def test_a_fit_in_files_is_the_fit_in_memory(monkeypatch, tmp_path):
             np.testing.assert_allclose(pandas.DataFrame(found), pandas.DataFrame(wanted), rtol=1e-9)
         with pytest.raises(ValueError, match="read-only"):
             each.posterior["u"].values[0] = 0
+
+
+@pytest.mark.parametrize(
+    ("prior", "likelihood", "options"),
+    [
+        ("Gamma(2, 1)", "Poisson(u[g])", {}),
+        ("Normal(0, 1)", "Normal(u[g], 1)", {}),
+        ("StudentT(3, 2, 30)", "Normal(u[g], 1)", {}),
+        ("Normal(0, 1)", "Normal(u[g], 1)", {"method": "laplace", "draws": 1_100}),
+    ],
+)
+def test_other_methods_give_the_same_draws_in_files(monkeypatch, prior, likelihood, options):
+    spec = {"data": {"rows": {}}, "priors": {"u[g]": prior}, "likelihoods": {"y": likelihood}}
+    other = specc.load(spec, data={"rows": {"g": np.arange(12) % 4, "y": np.arange(12) % 5}})
+    expected = other.fit(seed=1, **options).fitted.draws["u"]
+    lower_limits(monkeypatch)
+    found = other.fit(seed=1, **options).fitted.draws["u"]
+    assert storage.is_mapped(found)
+    np.testing.assert_allclose(found, expected)
 
 
 def test_too_little_disk_is_refused_before_sampling(monkeypatch, tmp_path):

@@ -34,6 +34,7 @@ from specc.lower import Extended, Key, Lowered, Query, extend, target_groups
 from specc.lower.new_rows.groups import Grouping, centred, groupings
 from specc.lower.new_rows.labels import announce_new_labels
 from specc.lower.new_rows.targets import mean_of
+from specc.storage import pick
 
 # Outcomes and new groups are drawn this often around the one point of a `map` fit.
 _DRAWS_AT_A_MODE = 4_000
@@ -78,17 +79,20 @@ class Evaluation:
     @cached_property
     def _members(self) -> list[tuple[Lowered, Draws]]:
         return [
-            (fitted.lowered, {name: values[picks] for name, values in fitted.draws.items()})
+            (
+                fitted.lowered,
+                fitted.draws if picks is None else {name: pick(x, picks) for name, x in fitted.draws.items()},
+            )
             for fitted, picks in self._picks()
         ]
 
-    def _picks(self) -> Iterator[tuple[Fitted, np.ndarray | slice]]:
+    def _picks(self) -> Iterator[tuple[Fitted, np.ndarray | None]]:
         weights = np.array([weight for _, weight in self.fits])
         counts = np.diff(np.rint(np.cumsum(weights) / weights.sum() * self.count).astype(int), prepend=0)
         rng = np.random.default_rng(self.seed)
         for (fitted, _), count in zip(self.fits, counts.tolist(), strict=True):
             if count == fitted.count:
-                yield fitted, slice(None)
+                yield fitted, None
             elif count:
                 yield fitted, np.resize(rng.permutation(fitted.count), count)
 

@@ -13,6 +13,7 @@ from specc.analysis.outcomes import Scored, locate, rows_of, scored_tables
 from specc.analysis.pointwise import by_row
 from specc.evaluate.expressions import constant
 from specc.ir.model import Likelihood
+from specc.storage import pick
 
 MOST_ROWS = 20_000
 _PSIS_ROWS = 5_000  # of a longer table; no likelihood that is joint over its rows has more
@@ -92,7 +93,7 @@ def _recorded(likelihood: Likelihood, row: int) -> str:
 def thinned(fitted: Fitted, most: int) -> Fitted:
     """With evenly spaced draws, as one chain."""
     picks = np.linspace(0, fitted.count - 1, min(most, fitted.count)).astype(int)
-    draws = {name: values[None, picks] for name, values in fitted.draws.items()}
+    draws = {name: pick(values, picks)[None] for name, values in fitted.draws.items()}
     return replace(fitted, result=replace(fitted.result, draws=draws))
 
 

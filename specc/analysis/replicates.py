@@ -19,6 +19,7 @@ from specc.ir.dims import shape_of, size_of
 from specc.ir.model import Dist, Likelihood
 from specc.ir.nodes import Expr
 from specc.lower.new_rows.targets import mean_of
+from specc.storage import pick
 
 TABLES = 400
 _MOST_ROWS, _MOST_CELLS = 5_000, 25_000
@@ -73,7 +74,7 @@ def replicates(fitted: Fitted, likelihood: Likelihood, seed: int) -> list[Replic
         raise SpecError("its distribution has no random draws, as with a `LogDensity`")
     rows, is_weighted = _rows(likelihood, np.random.default_rng(seed))
     picks = np.linspace(0, fitted.count - 1, TABLES).round().astype(int)
-    known = {name: values[picks] for name, values in fitted.draws.items()}
+    known = {name: pick(values, picks) for name, values in fitted.draws.items()}
     distinct, places = np.unique(rows, return_inverse=True)
     source, table = (
         Realisation(fitted.lowered, known, TABLES, seed),

@@ -170,9 +170,10 @@ def check_size(lowered: Lowered, options: Options, folder: Path | None = None) -
     # The sampler has the priors on its own scale. It never sees the discrete ones, which are small integers.
     discrete = {latent.name: latent.dtype.itemsize for latent in latents_of(lowered.model)}
     sampled = sum(sizes[each.name] for each in lowered.model.priors if each.name not in discrete)
-    continuous = [8 * count * size for size in (sampled, *(sizes[name] for name in sizes.keys() - discrete))]
-    on_disk = sum(filter(is_large, continuous))
-    held = sum(continuous) - on_disk + count * sum(sizes[name] * size for name, size in discrete.items())
+    stored = [count * size * discrete.get(name, 8) for name, size in sizes.items()]
+    points = 8 * count * sampled
+    on_disk = sum(filter(is_large, [points, *stored]))
+    held = points + sum(stored) - on_disk
     # nutpie holds statistics of the tuning steps too, in buffers that grow by doubling.
     tuning = settings.chains * (settings.tune or 0) if settings.method == "nuts" else 0
     working = 8 * (count * WORKING_COPIES + (count + 2 * tuning) * SAMPLER_STATISTICS)
@@ -191,7 +192,7 @@ def check_size(lowered: Lowered, options: Options, folder: Path | None = None) -
         temporary = folder_with_room(on_disk)
         if folder is not None:
             shared = on_disk * (os.stat(folder).st_dev == os.stat(temporary).st_dev)
-            saved = 8 * count * (sum(sizes.values()) + sampled * (sampled <= count))
+            saved = sum(stored) + points * (sampled <= count)
             check_room(folder, saved + shared, "free some, take fewer draws, or choose another `--out`")
 
 
