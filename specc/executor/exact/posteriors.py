@@ -17,6 +17,7 @@ from specc.evaluate.space import FlatSpace
 from specc.executor.settings import Settings
 from specc.executor.target.features import features_of
 from specc.ir import build
+from specc.ir.dims import shape_of
 from specc.ir.model import Factor, Model, Prior
 from specc.passes.coefficients import total_size
 from specc.passes.conjugate import update_conjugates
@@ -27,6 +28,7 @@ from specc.passes.name_literals import name_literals
 from specc.passes.regression import Regression
 from specc.stats.grid import TOLERANCE, Grid
 from specc.stats.importance import Estimate
+from specc.storage import allocate, release, runs
 
 _PEAKED_AT_MU = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic")
 _MOST_REJECTED = 50  # elements; more priors than that together reject nearly every proposal
@@ -126,16 +128,19 @@ class Linear:
         if not self.rejected:
             return self._propose(count, rng), Estimate(total, error)
         batch = max(_BATCH // total_size(self.written.priors), 1)
-        parts, tried, lacking = [], np.empty(0), count
+        found = {prior.name: allocate((count, *shape_of(prior.dims))) for prior in self.written.priors}
+        tried, lacking = np.empty(0), count
         while lacking:
             draws = self._propose(min(math.ceil(lacking / self.acceptance), batch), rng)
             chances = self._chances(draws)
             accepted = np.flatnonzero(rng.random(len(chances)) < chances)[:lacking]
-            parts.append({name: values[accepted] for name, values in draws.items()})
+            for name, values in found.items():
+                values[count - lacking :][: len(accepted)] = draws[name][accepted]
+                release(values)
             tried, lacking = np.append(tried, chances), lacking - len(accepted)
         error += tried.std() / tried.mean() / math.sqrt(len(tried))
         evidence = Estimate(total + self._peak + math.log(tried.mean()), float(error))
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, evidence
+        return found, evidence
 
     def _propose(self, count: int, rng: np.random.Generator) -> Values:
         points = self.grid.quantiles(rng.random((count, 1))) if self.grid else np.empty((count, 0))
@@ -164,4 +169,7 @@ def _hints(prior: Prior) -> np.ndarray:
 
 
 def _draw(prior: Prior, count: int, rng: np.random.Generator) -> np.ndarray:
-    return catalog.entry_of(prior.dist).draw(prior.dist, prior.dims, Evaluator().sampler(rng, count))
+    entry, draws = catalog.entry_of(prior.dist), allocate((count, *shape_of(prior.dims)))
+    for run in runs(draws):
+        run[:] = entry.draw(prior.dist, prior.dims, Evaluator().sampler(rng, len(run)))
+    return draws

@@ -17,7 +17,7 @@ from specc.executor.settings import DRAWS, Settings
 from specc.ir.model import Model
 from specc.passes.constrain import constrain
 from specc.passes.fold import fold
-from specc.stats.convergence import convergence
+from specc.stats.convergence import convergence_of_each
 
 
 def run(model: Model, settings: Settings, progress: Progress) -> Result | None:
@@ -36,7 +36,7 @@ def run(model: Model, settings: Settings, progress: Progress) -> Result | None:
     source = backends.get(settings.backend).spell(rewritten).source
     printed = time.perf_counter()
     # These figures are reported but not judged: independent draws could miss a limit only by chance.
-    figures = {name: convergence(values) for name, values in draws.items()}
+    figures = convergence_of_each(draws)
 
     def worst(figure: str, pick: np.ufunc) -> float | None:
         value = pick.reduce(np.concatenate([each[figure].ravel() for each in figures.values()]))

@@ -19,6 +19,7 @@ from specc.executor.result import Result
 from specc.executor.settings import Settings
 from specc.executor.target.density import Target
 from specc.executor.target.tuning import non_centred, tuned_at
+from specc.storage import slabs
 
 if TYPE_CHECKING:
     from specc.executor.nuts.tails import Tail
@@ -245,11 +246,9 @@ class Repairs:
         return is_spent or sum(each.r_hat > _HOPELESS for each in attempts) >= _MOST_HOPELESS
 
     def _affordable_thinning(self) -> int:
-        """nutpie holds every step, also those that thinning drops, in buffers that grow by doubling."""
+        """nutpie holds the statistics of every step, in buffers that grow by doubling."""
         last = self._attempts[-1]
-        kept = last.points.nbytes + sum(values.nbytes for values in last.result.draws.values())
-        room = 1e9 * most_gigabytes() - (len(self._attempts) + 1) * kept
-        step = 2 * last.points.itemsize * last.plan.chains * (last.points.shape[-1] + SAMPLER_STATISTICS)
+        room, step = 1e9 * most_gigabytes(), 2 * last.points.itemsize * last.plan.chains * SAMPLER_STATISTICS
         return int(min((room / step - last.plan.tune) / last.plan.draws, _MOST_THINNING))
 
     def _shorten_steps(self, repair: Repair, misses: bool) -> bool:
@@ -266,7 +265,8 @@ class Repairs:
         blocks = target.space.model.blocks
         self._geometries += 1
         if self._geometries == 1 and blocks:
-            moved = tuned_at(target, np.median(attempt.points, axis=(0, 1)), newton=False)
+            median = np.concatenate([np.median(slab, axis=(0, 1)) for _, slab in slabs(attempt.points, 2)])
+            moved = tuned_at(target, median, newton=False)
             if math.isfinite(log_density(moved.kernel, moved.centre)):
                 repair.change("the centring and the basis measured from those draws", target=moved)
                 return

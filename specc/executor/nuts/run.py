@@ -21,6 +21,7 @@ from specc.executor.target.improper import improper_failure
 from specc.executor.target.modes import MOST_MODES, LocalMode, ModeSearch, has_mixture
 from specc.executor.target.prepare import prepare
 from specc.ir.model import Model
+from specc.storage import slabs
 
 _MOST_RESTARTS = 3  # for modes that chains come upon; a posterior that keeps showing more has too many
 _SAME_MASS, _SAME_PLACE = 1.0, 1.0  # in log mass and in sds: the errors of the search's estimates
@@ -130,8 +131,10 @@ def _as_improper(attempt: Attempt) -> Attempt | None:
 def _landmarks(attempt: Attempt) -> np.ndarray:
     """Of each chain, its last draw and the one furthest from the rest; and a point in any missed tail."""
     points, missed = attempt.points, [attempt.missed.point] if attempt.missed else []
-    flat = points.reshape(-1, points.shape[-1])
-    distances = np.nan_to_num(np.abs(points - flat.mean(axis=0)) / flat.std(axis=0)).max(axis=2)
+    distances = np.zeros(points.shape[:2])
+    for _, slab in slabs(points, 2):
+        scores = np.abs(slab - slab.mean(axis=(0, 1))) / slab.std(axis=(0, 1))
+        distances = np.fmax(distances, np.nan_to_num(scores).max(axis=2))
     return np.vstack([points[:, -1], points[np.arange(len(points)), distances.argmax(axis=1)], *missed])
 
 

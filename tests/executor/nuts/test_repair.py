@@ -64,9 +64,9 @@ def test_too_few_effective_draws_get_longer_chains():
     assert [plan.thin for plan in plans(min_ess_tail=300)] == [4, 16]
 
 
-@pytest.mark.parametrize(("gigabytes", "expected"), [("0.001", []), ("0.006", [3]), ("0.02", [4, 12])])
+@pytest.mark.parametrize(("gigabytes", "expected"), [("0.001", []), ("0.004", [3]), ("0.013", [4, 12])])
 def test_longer_chains_keep_to_the_limit_on_memory(monkeypatch, gigabytes, expected):
-    """Each 1,000 steps of these chains take up to 1.5 MB, and each attempt keeps 0.26 MB."""
+    """Each 1,000 steps of these chains take up to 1 MB."""
     monkeypatch.setenv("SPECC_MAX_MEMORY_GB", gigabytes)
     assert [plan.thin for plan in plans(min_ess_tail=300)] == expected
 
