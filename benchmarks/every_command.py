@@ -6,7 +6,9 @@ A row's workload is the size and the name, as in `large predict`. Each is timed 
 from __future__ import annotations
 
 import shlex
+import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.bench import Bench, Row, whole
+from benchmarks.processes import Stopped
 from benchmarks.workloads import Columns, write_table
 
 TIME_BOX = 60  # seconds
@@ -37,7 +40,8 @@ COMMANDS = {
     "run": "run {spec} --seed 1 --force -o {out}",
     "run --no-plots": _FIT,
     "run --no-optimize": f"{_FIT} --no-optimize",
-    **{f"run --method {method}": f"{_FIT} --method {method}" for method in ("svi", "laplace", "map")},
+    **{f"run --method {method}": f"{_FIT} --method {method}" for method in ("svi", "laplace")},
+    "run --method map": f"{_FORMULA_FIT} -f 'yes ~ x + arm' --method map",
     "run --sweep": f"{_FORMULA_FIT} -f {_QUANTILE} --sweep quantile=0.2,0.8",
     "summary": "summary {run} 'odds=exp(b_x)' u_g --force --plot {out}.png",
     "predict": "predict {run} --force -o {out}.csv",
@@ -49,7 +53,7 @@ COMMANDS = {
     "evidence": "evidence {run}",
     "compare": "compare {run} {other}",
     "compare --by kfold": "compare {run} {other} --by kfold --folds 3 --group g",
-    "compare --by backtest": "compare {run} {other} --by backtest --folds 3 --order visit",
+    "compare --by backtest": "compare {run} {other} --by backtest --folds 3 --order file --horizon 20",
     "report": "report {run}",
     "calibrate": "calibrate {spec} --simulations 20 --seed 1",
     "pyro check": "check {spec} --backends",
@@ -66,7 +70,7 @@ FEATURES = {
     "gp": "-f 'y ~ gp(z)'",
     "monotonic": "-f 'y ~ x + mo(visit)'",
     "measurement error": "-f 'y ~ me(x, se)'",
-    "imputation": "-f 'y ~ mi(patchy)' -f 'patchy | mi() ~ z'",
+    "imputation": "-f 'bf(y ~ mi(patchy)) + bf(patchy | mi() ~ z) + set_rescor(FALSE)'",
     "sigma": "-f 'bf(y ~ x, sigma ~ z + (1 | g))'",
     "two outcomes": "-f 'mvbind(y, z) ~ x'",
     "ar": "-f 'y ~ x + ar(visit, id)'",
@@ -150,7 +154,11 @@ def every_command(bench: Bench) -> None:
             model = (
                 [file(size, "spec")] if name == "run" else [file(size, "table"), "-f", "yes ~ x + (1 | g)"]
             )
-            bench.ours.specc("run", *model, "--seed", 1, "--force", "--no-plots", "-o", path)
+            shutil.rmtree(path, ignore_errors=True)
+            with suppress(Stopped):  # then each command that needs it fails at once
+                checkout.within(3 * checkout.limit).specc(
+                    "run", *model, "--seed", 1, "--no-plots", "-o", path
+                )
         return path
 
     def command(size: tuple[int, int], name: str, template: str) -> Row:

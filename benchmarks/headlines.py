@@ -93,7 +93,8 @@ def _worst(results: Results, work: str, measure: str, names: Sequence[str]) -> I
     kinds = {"over target": over, "stopped or failed": faulty, "not run": absent}
     notes = [worst.note, *(f"{kind}: {named(which)}" for kind, which in kinds.items() if which)]
     met = "no" if faulty or worst.met == "no" else NOT_SHOWN if absent else "yes"
-    yield worst._replace(work=work, met=met, note="; ".join(filter(None, notes)))
+    target = worst.target or "converges"
+    yield worst._replace(work=work, target=target, met=met, note="; ".join(filter(None, notes)))
 
 
 def headlines(results: Results) -> Iterator[Figure]:

@@ -12,7 +12,7 @@ from benchmarks.bench import Row
 from benchmarks.standings import Standing, fastest, is_specc, our_standing, peer_standings
 
 NOT_SHOWN = "not shown"
-_MOST_NAMED = 4
+_MOST_NAMED = 3
 
 
 class Figure(NamedTuple):
