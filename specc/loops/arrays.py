@@ -112,6 +112,11 @@ def full(shape: Sequence[Operand], value: Operand) -> Array:
     return Array(shape, lambda index: scalar(value))
 
 
+def is_zero(x: Array) -> bool:
+    """Whether it is a literal zero, as is the gradient of what only a comparison reads."""
+    return x.element.number == 0
+
+
 def constant(values: np.ndarray) -> Array:
     """An array that is written into the code, so a small one."""
     if values.size == 0 or (values == values.flat[0]).all() or values.ndim == 0:

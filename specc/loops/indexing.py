@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from specc.loops.arrays import Array, Patched, Place, add, broadcast_shape, broadcast_to, full
+from specc.loops.arrays import Array, Patched, Place, add, broadcast_shape, broadcast_to, full, is_zero
 from specc.loops.scalars import INT, ONE, ZERO, Operand, Scalar, Unsupported, cast, scalar, sign_of
 from specc.loops.statements import Combine, Index, Shape
 
@@ -20,6 +20,8 @@ def get(x: Array, key: Key) -> Array:
 def update(x: Array, key: Key, values: Array, combine: Combine) -> Array:
     """`x` after `x[key] = values` or, counting repeated positions each time, `x[key] += values`."""
     shape, place = _resolve(x.shape, key)
+    if is_zero(x) and is_zero(values):
+        return x
     patch = (combine, place, broadcast_to(values, shape))
     # On zeros of its own, a scatter need not wait for `x`, and so joins the loop that computes `values`.
     return add(x, Patched(full(x.shape, 0.0), [patch])) if combine == "add" else Patched(x, [patch])

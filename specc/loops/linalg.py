@@ -25,6 +25,8 @@ def matmul(a: Array, b: Array) -> Array:
     """Of matrices, or stacks of them."""
     batch = broadcast_shape(a.shape[:-2], b.shape[:-2])
     m, k, n = a.shape[-2], broadcast_shape(a.shape[-1:], b.shape[-2:-1])[0], b.shape[-1]
+    if arrays.is_zero(a) or arrays.is_zero(b):
+        return arrays.full((*batch, m, n), 0.0)
     if batch or any(size.number is not None and size.number <= _FEW for size in (m, k, n)):
         products = Array((*batch, m, k, n), lambda at: a(*at[:-1]) * b(*at[:-3], *at[-2:]))
         return reduction("add", products, [-2])
@@ -50,6 +52,8 @@ def solve_triangular(a: Array, b: Array, lower: bool) -> Array:
     """x where `a @ x = b`, for matrices `b`."""
 
     batch = broadcast_shape(a.shape[:-2], b.shape[:-2])
+    if arrays.is_zero(b):
+        return arrays.full((*batch, *b.shape[-2:]), 0.0)
 
     def solve(matrix: Array, right: Array) -> Array:
         (source, is_transposed), result, (n, count) = _in_memory(matrix), _copy(right), right.shape

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -14,11 +15,14 @@ from specc.ir.model import Block, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param
 from specc.passes.blocks import MOST_SMOOTH, Tunables, noise_of, tuned_blocks
 from specc.passes.fields import Field, conditional_field
-from specc.passes.nesting import parents_of
+from specc.passes.nesting import is_paired, is_summed, parents_of
 from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor, substitute
 
-# The most elements, in all, of effects that get dense matrices of their own.
-_MOST_DENSE = 250
+# The most elements, in all, of effects that get dense matrices of their own. Where each row reads one
+# element, those serve only a short effect, whose scale is uncertain. Paired comparisons gain from them for
+# longer. A product with a design matrix of enough rows costs as much as they do, so only tuning limits them.
+_MOST_DENSE, _MOST_PAIRED, _MOST_SUMMED = 250, 500, 2_500
+_MOST_SHORT, _ELEMENTS_PER_ROW = 100, 4
 _MOST_DENSE_BLOCKS = 12  # each is coupled to all before it, so the code grows as the square
 # A diagonal block's coupling may have this many entries for each row of data, or this many in any case.
 _COUPLING_PER_ROW, _COUPLING_ALWAYS = 12, 20_000
@@ -40,15 +44,26 @@ def centre_dense(model: Model) -> Model:
     This pass takes the short effects, each given those before it, in the eigenbasis of its precision.
     There the mean of an effect, which is confounded with an intercept, is non-centred by itself.
     """
-    room, smooth_room = _MOST_DENSE, MOST_SMOOTH
-    mapped = {each.dim for each in model.blocks if isinstance(each, Field)}
-    for name, size, is_smooth in [
-        (each.name, each.dim.size, each.is_smooth) for each in _untuned(model) if each.dim not in mapped
-    ]:
-        if size <= (smooth_room if is_smooth else room) and len(tuned_blocks(model)) < _MOST_DENSE_BLOCKS:
-            room, smooth_room = (room, smooth_room - size) if is_smooth else (room - size, smooth_room)
-            model = _centre(model, name, tuned_blocks(model), {}, is_diagonal=False)
+    mapped, taken = {each.dim for each in model.blocks if isinstance(each, Field)}, Counter[int]()
+    for block, room in [(each, _room(model, each)) for each in _untuned(model) if each.dim not in mapped]:
+        if taken[room] + block.dim.size <= room and len(tuned_blocks(model)) < _MOST_DENSE_BLOCKS:
+            taken[room] += block.dim.size
+            model = _centre(model, block.name, tuned_blocks(model), {}, is_diagonal=False)
     return model
+
+
+def _room(model: Model, block: Block) -> int:
+    """The most elements in all of dense effects of its kind. It grows as the data tie them together."""
+    if block.is_smooth:
+        return MOST_SMOOTH
+    if block.dim.size <= _MOST_SHORT:
+        return _MOST_DENSE
+    if block.scale.dims:  # It is not rotated, so only its couplings would be dense.
+        return 0
+    rows = sum(size_of(likelihood.dims) for likelihood in model.likelihoods)
+    if is_summed(model, block) and block.dim.size <= max(_MOST_DENSE, _ELEMENTS_PER_ROW * rows):
+        return _MOST_SUMMED
+    return _MOST_PAIRED if is_paired(model, block) else 0
 
 
 def centre_diagonal(model: Model) -> Model:

@@ -24,7 +24,6 @@ from specc.passes.fields import Field
 from specc.passes.ranges import is_bounded
 from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor
 
-_MOST_FIELD = 150  # points of a GP that are worth a second Cholesky factor at each gradient
 _MOST_AREAS = 150  # with more, the sparse map's faster gradient repays its longer compilation
 _MOST_TERMS = 6  # varying coefficients of a group that each get a block, with its dense basis
 
@@ -84,8 +83,9 @@ class _Parts:
         value = Named((shift or _ZERO) + scale * param, f"{name}_effect")
         label = f"{self.prior.name}[{term}]" if term else self.prior.name
         self.priors.append(Prior(param, dist.map(flattened), span=self.prior.span))
+        stem = name if param.name == f"{name}_standard" else param.name  # no two blocks may share one
         self.blocks.append(
-            Block(param.name, name, label, value, scale, param, shift, correlation, is_smooth=is_smooth)
+            Block(param.name, stem, label, value, scale, param, shift, correlation, is_smooth=is_smooth)
         )
         return param if len(dims) == 1 else build.unflatten(param, flat, dims)
 
@@ -124,7 +124,7 @@ def _multivariate_normal(parts: _Parts) -> Expr | None:
         return args["mu"] + _known_covariance(parts, sqrt(scaled[0]), scaled[1], term)
     if "cov" in args:
         scale = sqrt(build.over("mean", build.diagonal(args["cov"], term), term))
-        if dims == (term,) and not args["cov"].is_data and term.size <= _MOST_FIELD:
+        if dims == (term,) and not args["cov"].is_data and term.size <= MOST_SMOOTH:
             return args["mu"] + _gaussian_process(parts, args["cov"], scale, term)
         return args["mu"] + _correlated(args["cov"], parts.standard(dims, scale, is_smooth=True), term)
     sigma, corr, groups = args["sigma"], args["corr"], without(dims, term)
