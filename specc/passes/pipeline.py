@@ -9,6 +9,7 @@ from specc.passes.centre import centre_dense, centre_diagonal
 from specc.passes.collapse import collapse
 from specc.passes.confine import confine
 from specc.passes.constrain import constrain
+from specc.passes.covariances import integrate_covariances
 from specc.passes.decorrelate import decorrelate
 from specc.passes.defer import defer
 from specc.passes.detach import detach
@@ -22,6 +23,7 @@ from specc.passes.recentre import recentre
 from specc.passes.regression import integrate_wide
 from specc.passes.rotate import rotate
 from specc.passes.sum_out import sum_out
+from specc.passes.tile import tile
 from specc.passes.vectorise import stack_effects
 
 Pass = Callable[[Model], Model]
@@ -38,6 +40,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     confine,
     stack_effects,
     recentre,
+    integrate_covariances,
     integrate_wide,
     rotate,
     hoist,
@@ -48,6 +51,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     decorrelate,
     centre_diagonal,
     collapse,
+    tile,
     fold,
 )
 
