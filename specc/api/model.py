@@ -485,8 +485,9 @@ def generate(model: Model, settings: Settings, optimize: bool) -> Any:
     chosen = _exported(model)
     if optimize:
         from specc.executor.target.prepare import prepare
+        from specc.passes.detach import attach
 
-        chosen = prepare(chosen, replace(settings, optimize=True, seed=settings.seed or 0)).model
+        chosen = attach(prepare(chosen, replace(settings, optimize=True, seed=settings.seed or 0)).model)
     return _backend(settings.backend).generate(chosen)
 
 

@@ -20,6 +20,11 @@ def detach(model: Model) -> Model:
     return replace(model, priors=kept, innovations=(*model.innovations, *free))
 
 
+def attach(model: Model) -> Model:
+    """The same model with its innovations among the priors, for a module that is to draw every variable."""
+    return replace(model, priors=(*model.priors, *model.innovations), innovations=())
+
+
 def _is_standard_normal(prior: Prior) -> bool:
     """One that a pass made: a user's own stays among the priors, where the analyses look for it."""
     args = prior.dist.args

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from specc.catalog.formulas import log, sqrt
+from specc.cores import one_blas_thread
 from specc.errors import listing
 from specc.evaluate.expressions import constant
 from specc.ir import build
@@ -56,7 +57,6 @@ class Regression:
 
     model: Model
     likelihood: Likelihood
-    gaussian: GaussianRows
     free: list[Prior]  # the coefficients that nothing but the mean and their own prior reads
     flat: list[Prior]
     normal: Scaled
@@ -76,11 +76,8 @@ class Regression:
         free = [prior for prior in linear if prior.name not in read and prior.centered is None]
         flat = [prior for prior in free if prior.dist.family == "Flat"]
         normal = Scaled.largest(prior for prior in free if prior.dist.family == "Normal")
-        gaussian = GaussianRows.of(likelihood.observed()) if free else None
-        if gaussian is None or gaussian.sigma.dims:
-            return None
         kept = [prior for prior in linear if prior not in flat + normal.priors]
-        return cls(model, likelihood, gaussian, free, flat, normal, kept)
+        return cls(model, likelihood, free, flat, normal, kept)
 
     def ignoring(self, priors: list[Prior]) -> Regression:
         """With those free priors taken as flat."""
@@ -94,25 +91,26 @@ class Regression:
     @property
     def predictors(self) -> int:
         """How many of them have a column of data."""
-        names = params_in(*dense_params(linear_form(self.gaussian.mu)).values())
+        names = params_in(*dense_params(linear_form(self.likelihood.dist.args["mu"])).values())
         return total_size([prior for prior in self.coefficients if prior.name in names])
 
     def integrated(self) -> Model | None:
         """None if the posterior is improper, or rounding would show, or it would cost more than it saves."""
         columns = total_size(self.coefficients + self.kept)
-        if columns == total_size(self.kept):
+        if columns > 2 * self.predictors and self.likelihood.dims[0].size * columns**2 > _MOST_WORK:
             return None
-        if columns > 2 * self.predictors and self.gaussian.rows.size * columns**2 > _MOST_WORK:
+        gaussian = GaussianRows.of(self.likelihood.observed())
+        if gaussian is None or gaussian.sigma.dims or columns == total_size(self.kept):
             return None
-        with np.errstate(all="ignore"):
-            rotation = _Rotation.of(self._triangle(), total_size(self.flat), len(self.normal.sds))
-            if rotation is None or not self._rounding_error(rotation) < _MOST_ERROR:
+        with np.errstate(all="ignore"), one_blas_thread():
+            rotation = _Rotation.of(self._triangle(gaussian), total_size(self.flat), len(self.normal.sds))
+            if rotation is None or not self._rounding_error(gaussian, rotation) < _MOST_ERROR:
                 return None
         model = substitute(
             replace(
                 self.model, likelihoods=tuple(x for x in self.model.likelihoods if x is not self.likelihood)
             ),
-            [self._substitution(rotation)],
+            [self._substitution(gaussian, rotation)],
         )
         names = listing(f"`{prior.origin or prior.name}`" for prior in self.coefficients)
         text = (
@@ -120,9 +118,9 @@ class Regression:
         )
         return model.noting("regression", text)
 
-    def _triangle(self) -> np.ndarray:
+    def _triangle(self, gaussian: GaussianRows) -> np.ndarray:
         """R of the weighted rows of [F, X, W, -y], with X in units of the prior."""
-        gaussian, priors, start = self.gaussian, self.coefficients + self.kept, 0
+        priors, start = self.coefficients + self.kept, 0
         means, sds = self.normal.means, self.normal.sds
         upper, normal = (
             np.empty((0, total_size(priors) + 1)),
@@ -136,12 +134,12 @@ class Regression:
             upper = np.asarray(np.linalg.qr(np.vstack([upper, rows]) if len(upper) else rows, mode="r"))
         return upper
 
-    def _rounding_error(self, rotation: _Rotation) -> float:
+    def _rounding_error(self, gaussian: GaussianRows, rotation: _Rotation) -> float:
         """QR and SVD are exact for a matrix that is off by eps times its norm. This is the effect, in sds."""
-        d, u, count = rotation.singular, rotation.along[:, -1], self.gaussian.count.sum()
+        d, u, count = rotation.singular, rotation.along[:, -1], gaussian.count.sum()
         size = np.linalg.norm(rotation.upper[:, -1])
-        if self.gaussian.sigma.is_data:
-            sigma = float(constant(self.gaussian.sigma))
+        if gaussian.sigma.is_data:
+            sigma = float(constant(gaussian.sigma))
         elif len(rotation.beyond) > total_size(self.kept):
             sigma = abs(rotation.beyond[-1, -1]) / math.sqrt(count)
         else:
@@ -152,8 +150,8 @@ class Regression:
         extent = np.linalg.norm(np.abs(d * u) / sigma**2 / precision + precision**-0.5)
         return float(np.finfo(float).eps * (size + d.max(initial=0) * extent) / sigma)
 
-    def _substitution(self, rotation: _Rotation) -> Substitution:
-        gaussian, name, names = self.gaussian, self.likelihood.name, self.model.names()
+    def _substitution(self, gaussian: GaussianRows, rotation: _Rotation) -> Substitution:
+        name, names = self.likelihood.name, self.model.names()
         sigma, scale, flats = gaussian.sigma, self.normal.scale, total_size(self.flat)
         kept = Dim.counted(f"{name}_kept", total_size(self.kept))
         given = join_vector(self.kept, kept)

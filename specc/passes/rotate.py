@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from specc import catalog
+from specc.cores import one_blas_thread
 from specc.errors import listing
 from specc.ir import build
 from specc.ir.dims import Dim, size_of
@@ -34,7 +35,8 @@ def rotate(model: Model) -> Model:
     operands = (child for node in walk(roots) if not is_linear(node) for child in node.children)
     for predictor in dict.fromkeys([*roots, *operands]):
         if len(predictor.dims) == 1 and not predictor.is_data and (scaled := _coefficients(model, predictor)):
-            return rotate(_rotated(model, predictor, scaled))
+            with one_blas_thread():
+                return rotate(_rotated(model, predictor, scaled))
     return model
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import specc
 from specc.ir.traverse import params_in
 from specc.passes.defer import defer
 from specc.passes.detach import detach
@@ -78,3 +79,14 @@ def test_a_ridge_that_is_non_centred_by_hand_is_integrated_out_too():
     assert [prior.name for prior in rewritten.priors] == ["s", "t"]
     found, expected = both_densities(written, rewritten, np.random.default_rng(1))
     assert found == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_optimised_module_draws_what_was_integrated_out():
+    values = {f"x{k}": np.random.default_rng(k).normal(size=5).tolist() for k in range(WIDE + 1)}
+    spec = {
+        "data": {"rows": {"values": values | {"y": [1, 2, 0, 3, 1]}, "columns": {"X[k]": 'columns("x*")'}}},
+        "priors": {"s": "HalfNormal(1)", "b[k]": "Normal(0, 1)"},
+        "likelihoods": {"y": "Normal(sum(b * X, k), s)"},
+    }
+    source = specc.load(spec).source(optimize=True)
+    assert "y_normal_z = pm.Normal(" in source and "b = pm.Deterministic(" in source

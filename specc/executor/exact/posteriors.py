@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from specc import catalog
-from specc.cores import one_blas_thread
 from specc.errors import listing
 from specc.evaluate.density import log_density
 from specc.evaluate.expressions import Evaluator, constant
@@ -22,7 +21,7 @@ from specc.ir.model import Factor, Model, Prior
 from specc.passes.coefficients import total_size
 from specc.passes.conjugate import update_conjugates
 from specc.passes.defer import defer
-from specc.passes.detach import detach
+from specc.passes.detach import attach, detach
 from specc.passes.guard import guard
 from specc.passes.name_literals import name_literals
 from specc.passes.regression import Regression
@@ -47,8 +46,7 @@ def exact_posterior(model: Model, settings: Settings) -> Conjugate | Linear | No
         return None
     if updated := update_conjugates(model):
         return Conjugate(defer(updated).noting("exact", _NOTE))
-    with one_blas_thread():
-        return Linear.of(model)
+    return Linear.of(model)
 
 
 @dataclass(frozen=True)
@@ -111,9 +109,7 @@ class Linear:
             Factor(f"{prior.name}_prior", catalog.log_density(prior.dist, nodes[prior.name]))
             for prior in self.rejected
         )
-        priors = (*model.priors, *model.innovations)
-        model = replace(model, priors=priors, innovations=(), factors=(*model.factors, *factors))
-        return model.noting("exact", _NOTE)
+        return replace(attach(model), factors=(*model.factors, *factors)).noting("exact", _NOTE)
 
     @cached_property
     def acceptance(self) -> float:
