@@ -19,10 +19,8 @@ from specc.passes.nesting import is_paired, is_summed, parents_of
 from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor, substitute
 
 # The most elements, in all, of effects that get dense matrices of their own. Where each row reads one
-# element, those serve only a short effect, whose scale is uncertain. Paired comparisons gain from them for
-# longer. A product with a design matrix of enough rows costs as much as they do, so only tuning limits them.
-_MOST_DENSE, _MOST_PAIRED, _MOST_SUMMED = 250, 500, 2_500
-_MOST_SHORT, _ELEMENTS_PER_ROW = 100, 4
+# element, those serve only a short effect, whose scale is uncertain. Paired comparisons gain for longer.
+_MOST_DENSE, _MOST_PAIRED, _MOST_SHORT = 250, 500, 100
 _MOST_DENSE_BLOCKS = 12  # each is coupled to all before it, so the code grows as the square
 # A diagonal block's coupling may have this many entries for each row of data, or this many in any case.
 _COUPLING_PER_ROW, _COUPLING_ALWAYS = 12, 20_000
@@ -58,11 +56,10 @@ def _room(model: Model, block: Block) -> int:
         return MOST_SMOOTH
     if block.dim.size <= _MOST_SHORT:
         return _MOST_DENSE
-    if block.scale.dims:  # It is not rotated, so only its couplings would be dense.
-        return 0
-    rows = sum(size_of(likelihood.dims) for likelihood in model.likelihoods)
-    if is_summed(model, block) and block.dim.size <= max(_MOST_DENSE, _ELEMENTS_PER_ROW * rows):
-        return _MOST_SUMMED
+    if is_summed(model, block):
+        # Beside a design matrix with twice as many rows as columns, a square one costs little.
+        rows = sum(size_of(likelihood.dims) for likelihood in model.likelihoods)
+        return MOST_SMOOTH if 2 * block.dim.size <= rows and not block.scale.dims else _MOST_DENSE
     return _MOST_PAIRED if is_paired(model, block) else 0
 
 

@@ -15,46 +15,49 @@ from specc.ir.dims import Dim
 from specc.ir.model import Dist, Factor, Likelihood, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param, Take
 from specc.ir.traverse import Rewriter, params_in
-from specc.passes.linear import ONE, as_sum, linear_form
-from specc.passes.regression import WIDE, Regression
-from specc.passes.substitute import Substitution, substitute
+from specc.passes.linear import as_sum, linear_form
+from specc.passes.regression import WIDE
+from specc.passes.substitute import STANDARD_NORMAL, Substitution, substitute
 
 _LEAST_POINTS = 30  # of a Gaussian process. With fewer, sampling it costs as little
 _MOST_ROWS_PER_POINT = 1.5  # the covariance of the rows is factorised at each gradient
 
 
 def integrate_covariances(model: Model) -> Model:
-    """For each vector that only the mean of one Normal likelihood reads, and that linearly."""
-    for name in [
-        each.name for each in model.priors if each.dist.family == "MvNormal" and each.centered is None
-    ]:
-        prior = next((each for each in model.priors if each.name == name), None)
-        if prior is None or "cov" not in prior.dist.args or len(prior.dims) != 1:
+    """For each vector that only the likelihoods read, and whose covariance has parameters."""
+    for name in [each.name for each in model.priors if each.dist.family == "MvNormal"]:
+        (prior,) = (each for each in model.priors if each.name == name)
+        cov, others = prior.dist.args.get("cov"), replace(model, likelihoods=()).density_expressions()
+        if (
+            cov is None
+            or cov.is_data
+            or len(prior.dims) != 1
+            or prior.centered is not None
+            or name in params_in(*others)
+        ):
             continue
-        readers = [each for each in model.likelihoods if name in params_in(*each.expressions())]
-        if len(readers) != 1 or name in params_in(*replace(model, likelihoods=()).density_expressions()):
-            continue
-        (likelihood,), (dim,) = readers, prior.dims
-        if likelihood.dist.family not in ("Normal", "LogNormal"):
-            continue
-        if scaled := scale_and_known(prior.dist.args["cov"], dim):
-            model = (dim.size > WIDE and _as_regression(model, prior, likelihood, *scaled)) or model
-        elif dim.size >= _LEAST_POINTS and not prior.dist.args["cov"].is_data:
-            model = _as_covariance(model, prior, likelihood) or model
+        (dim,), readers = (
+            prior.dims,
+            [each for each in model.likelihoods if name in params_in(*each.expressions())],
+        )
+        if scaled := scale_and_known(cov, dim):
+            model = _as_regression(model, prior, *scaled) if dim.size > WIDE else model
+        elif dim.size >= _LEAST_POINTS and len(readers) == 1 and readers[0].dist.family == "Normal":
+            model = _as_covariance(model, prior, readers[0]) or model
     return model
 
 
-def _as_regression(
-    model: Model, prior: Prior, likelihood: Likelihood, variance: Expr, known: Expr
-) -> Model | None:
+def _as_regression(model: Model, prior: Prior, variance: Expr, known: Expr) -> Model:
     """u ~ MvNormal(mu, variance * L L')   =>   u = mu + L w,  w ~ Normal(0, sqrt(variance))
 
-    The rows of L are then predictors, and `Regression` integrates w out by one decomposition.
+    The rows of L are then predictors. One decomposition serves `integrate_wide` under a Normal likelihood,
+    and `rotate` under any other.
     """
     (dim,), mu = prior.dims, prior.dist.args["mu"]
-    root = build.data(f"{prior.name}_root", (dim, dim.twin), constant(root_of(known, dim)))
+
     axis = Dim.counted(f"{prior.name}_axis", dim.size)
-    root, w = build.rename(root, dim.twin, axis), Param(model.fresh(f"{prior.name}_white"), (axis,))
+    root = build.data(f"{prior.name}_root", (dim, axis), constant(root_of(known, dim)))
+    w = Param(model.fresh(f"{prior.name}_white"), (axis,))
 
     def looked_up(node: Expr) -> Expr:
         if not (isinstance(node, Take) and _is_param(node.source, prior) and node.positions[0].is_data):
@@ -62,12 +65,9 @@ def _as_regression(
         at = {dim: node.positions[0]}
         return build.take(mu, at) + build.dot(build.take(root, at), w, axis)
 
-    place = model.likelihoods.index(likelihood)
-    model = _with_likelihood(model, likelihood, likelihood.map(Rewriter(looked_up)))
     white = Prior(w, Dist("Normal", {"mu": Number(0.0), "sigma": sqrt(variance)}), span=prior.span)
-    model = substitute(model, [Substitution({prior.name: mu + build.dot(root, w, axis)}, (white,))])
-    found = Regression.of(model, model.likelihoods[place])
-    return found.integrated() if found and any(each.param is w for each in found.normal) else None
+    substitution = Substitution({prior.name: mu + build.dot(root, w, axis)}, (white,))
+    return substitute(model.map(Rewriter(looked_up)), [substitution])
 
 
 def _as_covariance(model: Model, prior: Prior, likelihood: Likelihood) -> Model | None:
@@ -78,7 +78,7 @@ def _as_covariance(model: Model, prior: Prior, likelihood: Likelihood) -> Model 
     (dim,), mu, cov, seen = prior.dims, prior.dist.args["mu"], prior.dist.args["cov"], likelihood.observed()
     (rows, *others), sigma, form = seen.dims, seen.dist.args["sigma"], linear_form(seen.dist.args["mu"])
     parts = [part for part in form if part is not None and prior.name in params_in(part)]
-    is_plain = seen.dist.family == "Normal" and seen.weights is None and seen.value.is_data and not others
+    is_plain = seen.weights is None and seen.value.is_data and not others
     if not is_plain or len(parts) != 1 or prior.name in params_in(sigma):
         return None
     places = _places(parts[0], prior)
@@ -109,17 +109,13 @@ def _as_covariance(model: Model, prior: Prior, likelihood: Likelihood) -> Model 
     # The noise may make the sum positive definite where K is not, and then its factor is NaN.
     has_root = build.total(lower, lower.dims) < math.inf
     is_valid = Factor(f"{name}_is_definite", where(has_root, 0, -math.inf), guards=name)
-    standards = tuple(
-        Prior(each, Dist("Normal", {"mu": Number(0.0), "sigma": ONE}), span=prior.span) for each in (z, error)
+    standards = tuple(Prior(each, STANDARD_NORMAL, span=prior.span) for each in (z, error))
+    model = replace(
+        model, likelihoods=tuple(marginal if each is likelihood else each for each in model.likelihoods)
     )
-    model = _with_likelihood(model, likelihood, marginal)
     model = substitute(model, [Substitution({name: mu + unconditional + correction}, standards, (is_valid,))])
     text = f"`{name}`: integrated out of `{likelihood.name}`, and drawn from its Normal conditional."
     return model.noting("regression", text)
-
-
-def _with_likelihood(model: Model, old: Likelihood, new: Likelihood) -> Model:
-    return replace(model, likelihoods=tuple(new if each is old else each for each in model.likelihoods))
 
 
 def _places(node: Expr, prior: Prior) -> Expr | None:

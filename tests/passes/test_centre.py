@@ -16,6 +16,6 @@ def test_a_wide_effect_comes_last_and_has_no_basis():
     [("u[unit] + x * u[unit]", True), ("u[unit] - u[site]", False), ("sum(u * sin(many * x), many)", False)],
 )
 def test_a_long_effect_is_dense_only_where_a_row_reads_several_elements(use, is_diagonal, monkeypatch):
-    monkeypatch.setattr(centre, "_ELEMENTS_PER_ROW", 20)
+    monkeypatch.setattr(centre, "_MOST_DENSE", 300)
     text = spec("s: HalfNormal(1); u[many]: Normal(0, s)", f"hit: Bernoulli(logit={use})")
     assert [block.is_diagonal for block in rewrite(model_of(text)).blocks] == [is_diagonal]

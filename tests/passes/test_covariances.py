@@ -9,12 +9,13 @@ from scipy import stats
 from specc.evaluate.space import FlatSpace
 from specc.executor.fit import fit
 from specc.executor.settings import Settings
-from specc.passes import covariances, tile
+from specc.passes import covariances, regression, tile
 from specc.passes.constrain import constrain
 from specc.passes.covariances import integrate_covariances
 from specc.passes.detach import detach
 from specc.passes.pipeline import rewrite
 from tests.executor.small_models import BACKENDS, build
+from tests.passes.exactness import both_densities
 
 RNG, SIZE = np.random.default_rng(0), 7
 PLACES, AT = RNG.uniform(0, 3, SIZE), np.array([0, 1, 1, 2, 4, 4, 5, 6, 6])
@@ -35,6 +36,7 @@ COVARIANCES = {
 def any_size(monkeypatch):
     monkeypatch.setattr(covariances, "WIDE", 1)
     monkeypatch.setattr(covariances, "_LEAST_POINTS", 1)
+    monkeypatch.setattr(regression, "WIDE", 1)
     monkeypatch.setattr(tile, "_LEAST_ROWS", 1)
 
 
@@ -71,13 +73,13 @@ def test_the_marginal_density_and_the_conditional_are_exact(cov):
     assert (u[1:] - u[0]).T @ (u[1:] - u[0]) == pytest.approx(covariance)
 
 
-@pytest.mark.parametrize("cov", COVARIANCES, ids=["known", "process"])
 @pytest.mark.parametrize(
     "likelihood", ["Normal(u[at] ** 2, sd)", "Normal(u[at], exp(u[at]))", "Cauchy(u[at], sd)"]
 )
-def test_what_is_not_linear_and_normal_stays(cov, likelihood):
-    model = model_of(cov, likelihood)
-    assert integrate_covariances(model) is model
+def test_what_is_not_linear_and_normal_is_not_integrated(likelihood):
+    for written in (model_of(cov, likelihood) for cov in COVARIANCES):
+        found, expected = both_densities(written, model := rewrite(written), np.random.default_rng(0))
+        assert found == pytest.approx(expected) and not model.innovations
 
 
 def test_the_noise_does_not_mend_a_matrix_that_is_no_covariance():
