@@ -14,6 +14,7 @@ import numpy as np
 from specc.backends.base import Kernel
 from specc.cores import available_cores
 from specc.errors import listing
+from specc.executor.nuts.budget import Budget
 from specc.executor.nuts.cost import run_cost, usual_steps
 from specc.executor.nuts.diagnostics import diagnose, uncovered
 from specc.executor.nuts.normality import suited
@@ -44,33 +45,60 @@ class Attempts:
     progress: Progress
     retries: list[str] = field(default_factory=list)
     forgone: str | None = None  # says which retry was skipped or stopped for its cost
-    _sampling: float = 0.0  # the seconds of the last run, for estimates only
-    _checking: float = 0.0
+    _budget: Budget = field(init=False)
+    _has_restarted: bool = False
+    _first_cost: float = 0.0  # in the latest mode
+    # Of the last run: its cost, and the seconds of sampling and of checking, which are only ever shown.
+    _last: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        self._budget = Budget(is_limited=self.settings.retries is None)
 
     def on(self, target: Target, *, has_hole: bool = False) -> Iterator[tuple[Attempt, Attempt]]:
         """The latest attempt and the best so far, until one passes or no repair is left."""
-        repairs, made = Repairs(self.settings), [self._run(target, self._first_plan(target, has_hole), ())]
+        repairs = Repairs(self.settings, self._budget)
+        made = [self._run(target, self._first_plan(target, has_hole), ())]
         while True:
             repair = repairs.after(made[-1])
             yield made[-1], repairs.best
-            if repair is None or not self.may_retry:
+            if repair is None or not self._may_retry:
                 self.forgone = repairs.forgone or self.forgone
                 return
-            self.announce(repairs.best.complaint, repair.changes, repair.cost / made[-1].cost)
+            self._announce(repairs.best.complaint, listing(repair.changes), repair.cost)
             try:
                 made.append(self._run(repair.target, repair.plan, made))
             except Overrun:
-                self.forgone = repairs.overrun
+                self.forgone = self._budget.stopped()
                 return
 
+    def restarts(self, failure: str, change: str, modes: int) -> bool:
+        """Whether the fit may start again with so many modes. If so, it says that it does."""
+        cost = modes * self._first_cost
+        if not self._may_retry:
+            return False
+        if cost > self._budget.left:
+            self.forgone = self._budget.skipped(change, cost)
+            return False
+        self._has_restarted = True
+        self._announce(failure, change, cost)
+        return True
+
     @property
-    def may_retry(self) -> bool:
+    def _may_retry(self) -> bool:
         return self.settings.retries is None or len(self.retries) < self.settings.retries
 
-    def announce(self, failure: str, changes: Sequence[str], growth: float) -> None:
-        """`growth` is the cost of the retry over that of the last run."""
-        self.retries.append(f"{failure} Trying again with {listing(changes)}.")
-        self.progress.retry(self.retries[-1], growth * self._sampling + self._checking)
+    def _announce(self, failure: str, changes: str, cost: float) -> None:
+        last_cost, sampling, checking = self._last
+        self.retries.append(f"{failure} Trying again with {changes}.")
+        self.progress.retry(self.retries[-1], cost / last_cost * sampling + checking)
+
+    def _charge(self, cost: float, is_repair: bool) -> None:
+        if not is_repair:
+            self._first_cost = cost
+        if is_repair or self._has_restarted:
+            self._budget.spent += cost
+        else:
+            self._budget.first += cost
 
     def _first_plan(self, target: Target, has_hole: bool) -> Plan:
         settings = self.settings
@@ -113,7 +141,8 @@ class Attempts:
         ]
         result = replace(result, diagnostics=found, convergence=figures, revised=tuple(revised))
         attempt = self._with_tails_checked(Attempt(target, plan, points, result, energy, covers=not missed))
-        self._sampling, self._checking = sampled - began, time.perf_counter() - sampled
+        self._last = attempt.cost, sampled - began, time.perf_counter() - sampled
+        self._charge(attempt.cost, bool(earlier))
         seconds = {**result.seconds, "check": time.perf_counter() - started}
         return replace(attempt, result=replace(attempt.result, seconds=seconds))
 

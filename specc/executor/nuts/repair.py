@@ -11,6 +11,7 @@ import numpy as np
 
 from specc.errors import listing
 from specc.executor.memory import SAMPLER_STATISTICS, most_gigabytes
+from specc.executor.nuts.budget import Budget
 from specc.executor.nuts.cost import gradient_cost, run_cost, usual_steps
 from specc.executor.nuts.diagnostics import ESS_PER_CHAIN, LEAST_E_BFMI, MOST_DIVERGING, MOST_R_HAT
 from specc.executor.nuts.sampler import FULL_DEPTH, Plan
@@ -28,9 +29,6 @@ UNMIXED = 1.1  # an R-hat at which nothing can be measured from the draws, not e
 
 # These bound the wait; the gradients are one chain's, in all attempts.
 _MOST_RETRIES, _MOST_GRADIENTS = 5, 1_500_000
-# The budget of all retries is so many first attempts, or else this cost, which nobody minds. A retry starts
-# if its estimate fits in what is left, and is stopped once they have cost the third number times the budget.
-_BUDGET, _LEAST_BUDGET, _OVERRUN = 20, 10.0, 2
 _MOST_THINNING = 16  # a chain that needs more has a fault that length will not mend
 # Up to so many parameters, and this cost of a gradient, the tails are checked and every retry is also longer.
 # That costs little, and a short run passes by luck.
@@ -160,6 +158,7 @@ class Repairs:
     """Proposes one repair after another, a bounded number of times. What the user set is kept."""
 
     settings: Settings
+    budget: Budget
     forgone: str | None = None  # says which repair was skipped for its cost, unless a later attempt passed
     _attempts: list[Attempt] = field(default_factory=list)
     _geometries: int = 0  # changes of geometry so far
@@ -193,7 +192,7 @@ class Repairs:
         )
         if diverges and len(self._attempts) == 1:
             cautious = replace(cautious, thin=1)  # A thinned draw counts the divergences of all its steps.
-        repair = Repair(best.target, cautious, (best, last), self._left(1))
+        repair = Repair(best.target, cautious, (best, last), self.budget.left)
         misses = bool(best.missed or last.missed)
         is_too_bold = diverges or misses or best.is_provisional or best.is_turned_back
         has_smaller_steps = is_too_bold and self._shorten_steps(repair, misses)
@@ -206,38 +205,17 @@ class Repairs:
         if (last.is_small and not is_lost) or not (repair.changes or diverges):
             _lengthen(repair, best, self._affordable_thinning())
         if repair.skipped:
-            event = f"A retry with {listing(repair.skipped)} was skipped, as it would take"
-            self.forgone = self._too_costly(event, min(repair.skipped.values()))
+            self.forgone = self.budget.skipped(listing(repair.skipped), min(repair.skipped.values()))
         return self._limited(repair) if repair.changes else None
-
-    @property
-    def overrun(self) -> str:
-        return self._too_costly(
-            "The last retry was stopped, as the retries had taken", _OVERRUN * self._budget
-        )
-
-    def _too_costly(self, event: str, cost: float) -> str:
-        times = float(f"{cost / self._attempts[0].cost:.2g}")
-        advice = f"To lift the limit on the time of retries, give `--retries {_MOST_RETRIES}`."
-        return f"{event} about {times:,.0f} times as long as the first attempt. {advice}"
-
-    @property
-    def _budget(self) -> float:
-        """A user who gives the number of retries has chosen how long to wait."""
-        if self.settings.retries is not None:
-            return math.inf
-        return max(_BUDGET * self._attempts[0].cost, _LEAST_BUDGET)
-
-    def _left(self, budgets: int) -> float:
-        return budgets * self._budget - sum(each.cost for each in self._attempts[1:])
 
     def _limited(self, repair: Repair) -> Repair:
         plan = repair.plan
         fixed, with_one = (run_cost(repair.target.kernel, plan, steps) for steps in (0, 1))
-        steps = plan.chains * plan.iterations * (self._left(_OVERRUN) - fixed) / (with_one - fixed)
+        steps = plan.chains * plan.iterations * (self.budget.left_until_overrun - fixed) / (with_one - fixed)
         return replace(repair, plan=replace(plan, most_steps=steps))
 
     def _is_hopeless(self) -> bool:
+        """A user who gives the number of retries has chosen how long to wait."""
         if self.settings.retries is not None:
             return False
         attempts = self._attempts

@@ -86,15 +86,11 @@ def _sample_strata(search: ModeSearch, attempts: Attempts) -> Result | None:
         attempts.progress.stage("weighing the modes")
         weights = weigh(fits, attempts.rng)
         result = combine(strata, fits, weights, attempts.rng)
-        if (
-            result.diagnostics.ok
-            or sharpening == SHARPENINGS[-1]
-            or not (fits[0].can_pass and attempts.may_retry)
-        ):
+        if result.diagnostics.ok or sharpening == SHARPENINGS[-1] or not fits[0].can_pass:
             break
-        attempts.announce(
-            result.diagnostics.failures[0], ["the modes divided as those draws suggest"], len(strata)
-        )
+        change = "the modes divided as those draws suggest"
+        if not attempts.restarts(result.diagnostics.failures[0], change, len(strata)):
+            break
         components = refitted(fits, weights)
     return result
 
@@ -110,11 +106,9 @@ def _best_attempt(
                 return improper
             search.visit(latest.target, _landmarks(latest))
             if any(mode not in known for mode in search.modes()):
-                if not attempts.may_retry:
-                    return replace(best, covers=False)
-                changes = ["a mode that those draws led to"]
-                attempts.announce(latest.result.diagnostics.failures[0], changes, len(search.modes()))
-                return None
+                failure, change = latest.result.diagnostics.failures[0], "a mode that those draws led to"
+                restarts = attempts.restarts(failure, change, len(search.modes()))
+                return None if restarts else replace(best, covers=False)
     return best
 
 

@@ -7,8 +7,10 @@ import pytest
 
 from specc.api.progress import shown_progress
 from specc.executor.fit import fit
-from specc.executor.nuts import repair
+from specc.executor.nuts import attempts, budget, repair
 from specc.executor.nuts.attempts import Attempts
+from specc.executor.nuts.budget import Budget
+from specc.executor.nuts.cost import run_cost
 from specc.executor.nuts.repair import Attempt, Repairs
 from specc.executor.nuts.run import sample
 from specc.executor.nuts.sampler import Plan
@@ -36,9 +38,14 @@ def failed(plan=PLAN, steps=7, target=TARGET, points=POINTS, **figures):
     return Attempt(target, plan, points, result, np.zeros((4, 1000)))
 
 
+def repairs_with(settings=None, first=0.0):
+    """Nothing is charged to its budget."""
+    return Repairs(settings or Settings(), Budget(first=first or failed(steps=63).cost))
+
+
 def plans(settings=None, **figures):
     """The retries of a fit that always fails in the same way."""
-    repairs, found = Repairs(settings or Settings()), [PLAN]
+    repairs, found = repairs_with(settings), [PLAN]
     while proposed := repairs.after(failed(found[-1], **figures)):
         found.append(proposed.plan)
     return found[1:]
@@ -56,7 +63,7 @@ def test_the_users_settings_are_kept():
 
 
 def test_trajectories_that_reach_their_limit_get_a_higher_one():
-    found = Repairs(Settings()).after(failed(steps=60, min_ess_bulk=300))
+    found = repairs_with().after(failed(steps=60, min_ess_bulk=300))
     assert "longer trajectories" in found.changes and found.plan.max_depth == 10
 
 
@@ -72,7 +79,7 @@ def test_longer_chains_keep_to_the_limit_on_memory(monkeypatch, gigabytes, expec
 
 
 def test_a_change_that_did_harm_is_undone():
-    repairs, first = Repairs(Settings()), failed(min_ess_bulk=100)
+    repairs, first = repairs_with(), failed(min_ess_bulk=100)
     plan = repairs.after(first).plan
     assert plan.low_rank
     repairs.after(failed(plan, min_ess_bulk=10))
@@ -96,27 +103,34 @@ def wide(size=3000):
 
 
 def test_a_repair_that_is_out_of_proportion_is_skipped_unless_the_user_gives_the_retries():
-    repairs = Repairs(Settings())
+    repairs = repairs_with(first=failed(steps=63, **wide()).cost)
     assert repairs.after(failed(steps=63, **wide())).changes == ["longer trajectories"]
     assert "a low-rank mass matrix was skipped" in repairs.forgone and "--retries" in repairs.forgone
-    assert Repairs(Settings(retries=5)).after(failed(steps=63, **wide())).plan.low_rank
+    assert (
+        Repairs(Settings(retries=5), Budget(is_limited=False)).after(failed(steps=63, **wide())).plan.low_rank
+    )
 
 
-@pytest.mark.parametrize("figures", [{"divergences": 50}, {"min_ess_tail": 300}, wide()])
-def test_all_retries_of_a_costly_fit_take_less_than_fifty_first_attempts(figures):
-    repairs, first = Repairs(Settings()), failed(steps=40, **figures)
-    last, spent = first, 0
-    while proposed := repairs.after(last):
-        plan = proposed.plan
-        longest = failed(plan, plan.most_steps / (plan.chains * plan.iterations), **figures)
-        assert spent + longest.cost < 50 * first.cost
-        last = failed(plan, min(2 * last.steps, longest.steps), **figures)
-        spent += last.cost
-    assert spent > 0
+def test_all_modes_and_restarts_share_one_budget(monkeypatch):
+    """Where no chain ever mixes, each mode would use up a budget of its own, after each restart."""
+    costs, run_nuts = [], attempts.run_nuts
+
+    def stuck(kernel, plan, *arguments):
+        points, stats, energy = run_nuts(kernel, replace(plan, thin=1, most_steps=np.inf), *arguments)
+        stats["n_steps"] = np.full_like(stats["n_steps"], 2**plan.max_depth - 1)
+        costs.append(run_cost(kernel, plan, 2**plan.max_depth - 1))
+        return np.sort(points, axis=1), stats, energy
+
+    monkeypatch.setattr(attempts, "run_nuts", stuck)
+    monkeypatch.setattr(budget, "_LEAST", 0)
+    spec = {"priors": {"a": "Mixture([0.5, 0.5], [Normal(-9, 1), Normal(9, 1)])"}}
+    result = fit(load(read_spec(spec)).model, Settings(seed=1, chains=2, draws=200, target_accept=0.9))
+    assert result.retries and "was skipped" in result.diagnostics.remarks[-1]
+    assert sum(costs) < 50 * costs[0]
 
 
 def test_a_retry_that_overruns_is_stopped_and_the_best_attempt_is_kept(monkeypatch):
-    monkeypatch.setattr(repair, "_OVERRUN", 0.01)
+    monkeypatch.setattr(budget, "_OVERRUN", 0.01)
     stopped, first = (run(steep_wall(), chains=2, draws=300, retries=each) for each in (None, 0))
     assert len(stopped.retries) == 1 and "was stopped" in stopped.diagnostics.remarks[-1]
     assert np.array_equal(stopped.points, first.points) and not stopped.diagnostics.ok
@@ -129,13 +143,13 @@ def test_the_estimate_is_shown_but_not_recorded(capsys):
 
 
 def test_divergences_that_only_longer_chains_find_get_smaller_steps():
-    repairs = Repairs(Settings())
+    repairs = repairs_with()
     longer = repairs.after(failed(min_ess_tail=300)).plan
     assert repairs.after(failed(longer, divergences=50)).plan.target_accept == 0.9
 
 
 def test_so_few_draws_that_no_repair_could_pass_get_none():
-    assert Repairs(Settings()).after(failed(replace(PLAN, draws=100), min_ess_bulk=50)) is None
+    assert repairs_with().after(failed(replace(PLAN, draws=100), min_ess_bulk=50)) is None
 
 
 def run(target, **settings):
