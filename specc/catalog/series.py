@@ -26,23 +26,23 @@ class Series(Joint):
         steps = neighbours(own_dim(dist))
         earlier, later = steps.pair(x)
         moves = log_normal(later, steps.later(_rho(dist)) * earlier, steps.later(dist.args["sigma"]))
-        return lookup.log_density_anywhere(_first(dist), steps.first(x)) + total(moves, (steps.steps,))
+        return lookup.log_density_anywhere(first_of(dist), steps.first(x)) + total(moves, (steps.steps,))
 
     def mean(self, dist: Dist) -> Expr | None:
-        return lookup.entry_of(_first(dist)).mean(_first(dist))
+        return lookup.entry_of(first_of(dist)).mean(first_of(dist))
 
     def is_normalised(self, dist: Dist) -> bool:
-        return lookup.entry_of(_first(dist)).is_normalised(_first(dist))
+        return lookup.entry_of(first_of(dist)).is_normalised(first_of(dist))
 
     def objection(self, dist: Dist) -> str | None:
-        first = _first(dist)
+        first = first_of(dist)
         support = lookup.support(first)
         if support.discrete or support.atom or lookup.entry_of(first).joint_dims(first):
             return f"`first` must be a continuous distribution of one number, which `{first.family}` is not"
         return None
 
     def call(self, dist: Dist, variable: Variable) -> Call | None:
-        dim, batch, first = own_dim(dist), variable.over(variable.dims[:-1]), _first(dist)
+        dim, batch, first = own_dim(dist), variable.over(variable.dims[:-1]), first_of(dist)
         varies = any(dim in arg.dims for arg in dist.args.values())
         if variable.backend != "pymc" or varies or dim.size == 1 or lookup.support(first).bounds:
             return None
@@ -55,7 +55,7 @@ class Series(Joint):
         return Call("pm.AR(rho=pt.shape_padright({rho}), sigma={sigma}, init_dist={first})", args)
 
     def composed_draws(self, dist: Dist, variable: Variable) -> Call:
-        first = draws_of(_first(dist), variable.over(variable.dims[:-1]))
+        first = draws_of(first_of(dist), variable.over(variable.dims[:-1]))
         args = variable.arrays({"rho": _rho(dist), "sigma": dist.args["sigma"]})
         return Call(
             "draw_series({first}, {rho}, {sigma}, {size})", {"first": first, **args, "size": variable.dims}
@@ -93,7 +93,7 @@ def _rho(dist: Dist) -> Expr:
     return dist.args.get("rho", Number(1.0))
 
 
-def _first(dist: Dist) -> Dist:
+def first_of(dist: Dist) -> Dist:
     steps = neighbours(own_dim(dist))
     if "rho" not in dist.args:
         return dist.parts[0].map(steps.first) if dist.parts else Dist("Flat")
@@ -102,7 +102,7 @@ def _first(dist: Dist) -> Dist:
 
 
 def _draw_first(dist: Dist, dims: Dims, sampler: Sampler) -> np.ndarray:
-    first = _first(dist)
+    first = first_of(dist)
     if not lookup.entry_of(first).can_draw(first):
         raise SpecError(
             f"a new `{dist.family}` cannot be drawn, because its first element is `{first.family}`",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -107,6 +107,8 @@ class Evaluator:
 
     def _take(self, node: Take) -> np.ndarray:
         source = self(node.source, node.over + node.kept)
+        if len(node.positions) == 1 and isinstance(only := node.positions[0], Number):
+            return source[:, int(only.value)]
         where = [self(at, node.picked).astype(np.int64, copy=False) for at in node.positions]
         if len(where) == 1 and len(where[0]) == 1:
             return source.take(where[0][0], axis=1)
@@ -124,8 +126,10 @@ class Evaluator:
             self(part, others)[..., None] if own is None else self(part, (*others, own))
             for part, own in zip(node.operands, node.along, strict=True)
         ]
-        shape = (max(map(len, parts)), *shape_of(others))
-        return np.concatenate([np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts], axis=-1)
+        joined, stop = np.empty((max(map(len, parts)), *shape_of(node.dims)), np.result_type(*parts)), 0
+        for part in parts:
+            joined[..., stop : (stop := stop + part.shape[-1])] = part
+        return joined
 
     def _dot(self, node: Dot) -> np.ndarray:
         left, right = node.operands
@@ -145,16 +149,25 @@ class Evaluator:
 def step_of(loop: Scan) -> Step:
     """The body of a loop, as a function of the values of its variables."""
     nodes, fixed = [node for node in walk([loop.body]) if node not in loop.variables], Evaluator()
-    order = [node for node in nodes if not node.is_data]
+    order = [(node, node.children, _on_arrays(node)) for node in nodes if not node.is_data]
     constants = {node: fixed(node) for node in nodes if node.is_data}
 
     def step(values: Sequence[np.ndarray]) -> np.ndarray:
         scope = Evaluator(known=constants | dict(zip(loop.variables, values, strict=True)))
-        for node in order:
-            scope._known[node] = scope._step(node)
+        known = scope._known
+        for node, children, function in order:
+            known[node] = function(*map(known.__getitem__, children)) if function else scope._step(node)
         return scope(loop.body)
 
     return step
+
+
+def _on_arrays(node: Expr) -> Callable[..., np.ndarray] | None:
+    """Its function, if the operands need no lining up, which in a loop outlasts the arithmetic."""
+    if isinstance(node, Take) and not node.dims and isinstance(at := node.positions[0], Number):
+        return (lambda source, _: source[:, int(at.value)]) if len(node.over) == 1 else None
+    is_aligned = all(child.dims == node.dims for child in node.children)
+    return FUNCTIONS[node.function].numpy if isinstance(node, Apply) and is_aligned else None
 
 
 def constant(node: Expr) -> np.ndarray:

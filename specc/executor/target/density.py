@@ -55,7 +55,8 @@ class Target:
         return [prior for prior in self.written.priors if prior.name not in integrated]
 
     def retuned(self, tuning: Tuning, centre: np.ndarray) -> Target:
-        return replace(self, kernel=self.kernel.with_values(tuning), tuning=tuning, centre=centre)
+        kernel = self.kernel.with_values(tuning)
+        return replace(self, kernel=kernel, tuning={**self.tuning, **tuning}, centre=centre)
 
     def user_draws(self, points: np.ndarray, rng: np.random.Generator | None = None) -> dict[str, np.ndarray]:
         """The priors as written, at points of the shape (..., size). `rng` draws the innovations."""
@@ -86,11 +87,10 @@ class Target:
 
 def with_tuning(model: Model, tuning: Mapping[str, np.ndarray]) -> Model:
     """A rewritten model with the given values of its tunables, by name."""
+    nodes = [node for block in model.blocks for node in block.tunables.values()]
+    nodes += [node for response in model.responses for node in (response.value, response.weight)]
     tuned = {
-        node: replace(node, values=np.asarray(tuning[node.name]))
-        for block in model.blocks
-        for node in block.tunables.values()
-        if node.name in tuning
+        node: replace(node, values=np.asarray(tuning[node.name])) for node in nodes if node.name in tuning
     }
     swaps: dict[Expr, Expr] = dict(tuned.items())
     model = model.map(Rewriter(swaps=swaps))

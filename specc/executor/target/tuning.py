@@ -16,6 +16,7 @@ from specc.executor.optimise.curvature import curvature_column
 from specc.executor.optimise.density import Density, log_density
 from specc.executor.optimise.lbfgs import maximise
 from specc.executor.target.density import Target
+from specc.executor.target.responses import with_responses
 from specc.executor.target.tunables import candidate_tunings
 from specc.passes.blocks import is_unbounded
 
@@ -57,6 +58,8 @@ def tune(start: Target) -> Target:
 
 def tuned_at(target: Target, point: np.ndarray, *, newton: bool) -> Target:
     """Tuned to the curvature at `point`, and centred there or, with `newton`, a Newton step from it."""
+    with np.errstate(all="ignore"):
+        target, point = with_responses(target, point)
     centre, candidates = point.copy(), []
     for block in target.space.model.blocks:
         centre[target.space.slices[block.name]] = 0
