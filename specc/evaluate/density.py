@@ -11,12 +11,14 @@ from specc.evaluate.expressions import Draws, Evaluator
 from specc.ir.build import total
 from specc.ir.dims import size_of
 from specc.ir.model import Likelihood, Model
-from specc.ir.nodes import Data, Expr
+from specc.ir.nodes import Data, Expr, Named, Scan
 from specc.ir.traverse import params_in, walk
 from specc.storage import allocate, release
 
 # The elements of the largest array in one chunk of work: 8 MB of float64.
 CHUNK = 1_000_000
+# With a loop, so many times that for any array and for the loop's states; and the draws that suffice.
+_LOOP_CHUNKS, _LOOP_DRAWS = (10, 60), 1_000
 
 Overrides = Mapping[Data, np.ndarray]
 
@@ -49,7 +51,7 @@ def _runs(
     draws: Draws, roots: list[Expr], overrides: Overrides | None, size: int | None = None
 ) -> Iterator[tuple[slice, Evaluator]]:
     widest = max((size_of(node.dims) for node in walk(roots) if not node.is_data), default=1)
-    step = max(1, (size or CHUNK) // max(1, widest))
+    step = max(1, (size or CHUNK) // max(1, widest), 0 if size else _draws_for_loops(roots))
     # What no draw changes is computed once for all chunks.
     fixed = Evaluator()
     known = {node: fixed(node) for node in walk(roots, lambda node: not node.is_data) if node.is_data}
@@ -58,6 +60,15 @@ def _runs(
         run = slice(start, start + step)
         yield run, Evaluator({name: values[run] for name, values in draws.items()}, known)
         release(*draws.values())
+
+
+def _draws_for_loops(roots: list[Expr]) -> int:
+    """A loop's step takes nearly as long for one draw as for a thousand, so its chunks may be larger."""
+    nodes = [node for node in walk(roots) if not node.is_data and not isinstance(node, Named)]
+    if not any(isinstance(node, Scan) for node in nodes):
+        return 0
+    limits = ((_LOOP_CHUNKS[isinstance(node, Scan)] * CHUNK) // max(1, size_of(node.dims)) for node in nodes)
+    return min(_LOOP_DRAWS, *limits)
 
 
 def draw_count(draws: Draws) -> int:

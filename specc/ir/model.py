@@ -159,6 +159,25 @@ class Block:
         return replace(self, **changes)
 
 
+@dataclass(frozen=True, eq=False)
+class WorkingResponse:
+    """`value ~ Normal(predictor, precision scale * weight)` stands in for a likelihood in a series' map."""
+
+    normals: tuple[str, ...]  # the priors that are sampled in place of the series
+    value: Tunable
+    weight: Tunable
+    scale: Expr
+    predictor: Expr
+    gradient: Expr  # of each row's log likelihood, in `predictor`
+    curvature: Expr
+
+    def map(self, rewrite: Rewrite) -> WorkingResponse:
+        changes: dict[str, Any] = {
+            name: rewrite(node) for name, node in vars(self).items() if name != "normals"
+        }
+        return replace(self, **changes)
+
+
 @dataclass(frozen=True)
 class Note:
     """What a pass did, in the user's names."""
@@ -183,6 +202,7 @@ class Model:
     description: str | None = None
     notes: tuple[Note, ...] = ()
     blocks: tuple[Block, ...] = ()
+    responses: tuple[WorkingResponse, ...] = ()
     # Standard normals that only deterministics read. They are no part of the density, and are drawn directly.
     innovations: tuple[Prior, ...] = ()
 
@@ -209,6 +229,10 @@ class Model:
         free = {prior.name for prior in self.innovations}
         return {node.name for node in self.deterministics if params_in(node) & free} if free else set()
 
+    def standardised_series(self) -> list[str]:
+        """The priors that working responses make nearly standard normal."""
+        return list(dict.fromkeys(name for response in self.responses for name in response.normals))
+
     def marginal(self) -> Model:
         """The same density, without what is drawn afterwards."""
         integrated = self.integrated()
@@ -230,6 +254,7 @@ class Model:
             likelihoods=tuple(likelihood.map(rewrite) for likelihood in self.likelihoods),
             factors=tuple(replace(factor, value=rewrite(factor.value)) for factor in self.factors),
             blocks=tuple(block.map(rewrite) for block in self.blocks),
+            responses=tuple(response.map(rewrite) for response in self.responses),
         )
 
     def noting(self, stage: str, text: str) -> Model:

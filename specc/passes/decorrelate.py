@@ -74,6 +74,7 @@ def decorrelate(model: Model) -> Model:
 def _coefficients(model: Model, noise: Expr | None) -> list[Prior]:
     """Scalars first, so that the length of a last vector is no part of the code."""
     taken = scale_priors(model, *filter(None, [noise])) | {block.name for block in model.blocks}
+    taken.update(model.standardised_series())
     chosen, room = [], _MOST_ELEMENTS
     for prior in sorted(model.priors, key=lambda prior: bool(prior.dims)):
         is_fixed = all(arg.is_data for arg in prior.dist.expressions()) or not prior.dims

@@ -17,6 +17,8 @@ from specc.passes.encircle import encircle
 from specc.passes.fold import fold
 from specc.passes.guard import guard
 from specc.passes.hoist import hoist
+from specc.passes.latent.groups import integrate_groups
+from specc.passes.latent.series import integrate_series, standardise_series
 from specc.passes.name_literals import name_literals
 from specc.passes.noncentre import noncentre
 from specc.passes.recentre import recentre
@@ -40,10 +42,13 @@ OPTIMIZING: tuple[Pass, ...] = (
     confine,
     stack_effects,
     recentre,
+    integrate_series,
+    standardise_series,
     integrate_covariances,
     integrate_wide,
     rotate,
     hoist,
+    integrate_groups,
     detach,
     noncentre,
     constrain,

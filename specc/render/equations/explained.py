@@ -30,6 +30,7 @@ _WHY = {
     "hoist": "The data's side of the sum is worked out once, and not at each step.",
     "centre": "A group effect with little data forms a funnel with its scale; one with much data does so "
     "when it is non-centred.",
+    "marginalise": "The sampler then moves only in the few parameters that are left.",
     "decorrelate": "The sampler takes long steps only where parameters are close to independent.",
     "collapse": "The same likelihood comes from fewer terms, so each step costs less.",
 }
