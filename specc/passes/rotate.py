@@ -23,6 +23,10 @@ from specc.passes.substitute import STANDARD_NORMAL, Substitution, substitute
 _MOST_ROTATED = 5_000  # the axes are a square matrix, and this many take a minute to find
 
 
+class Rotated(Block):
+    """Its elements are nearly uncorrelated already, so it needs no dense basis."""
+
+
 def rotate(model: Model) -> Model:
     """b[k] ~ Normal(0, s),  X @ b   =>   z[axis] ~ Normal(0, 1),  (X V) @ (s z),  b = V (s z)
 
@@ -82,7 +86,11 @@ def _rotated(model: Model, predictor: Expr, scaled: Scaled) -> Model:
         scaled.values(build.dot(build.data(f"{stem}_axes", (column, axis), axes), rotated, axis), stem),
         (Prior(standard, STANDARD_NORMAL, centered=True),),
         ratios,
-        (Block(standard.name, stem, stem, rotated, scaled.scale, standard, probe=probe if ratios else None),),
+        (
+            Rotated(
+                standard.name, stem, stem, rotated, scaled.scale, standard, probe=probe if ratios else None
+            ),
+        ),
     )
     model = substitute(model.map(Rewriter(swaps={predictor: value})), [substitution])
     return model.noting("rotate", f"{labels}: sampled as `{stem}`, along the principal axes of the design.")

@@ -43,7 +43,7 @@ def test_the_density_is_kept(priors, likelihood, needs_rows, rows, few_are_many,
 
 
 def test_a_gradient_makes_one_product_with_orthogonal_columns():
-    rewritten = rewrite(model("a: Normal(0, 3); b[k]: Normal(0, 1)", COUNTS, 400, 300))
+    rewritten = rewrite(model("a: Normal(0, 3); b[k]: Normal(0, 1)", COUNTS, 700, 300))
     products = [node for node in walk(rewritten.density_expressions()) if isinstance(node, Dot)]
     (design,) = (constant(each) for node in products for each in node.operands if len(each.dims) == 2)
     squares = design.T @ design
