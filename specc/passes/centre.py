@@ -16,6 +16,7 @@ from specc.ir.nodes import Expr, Named, Number, Param
 from specc.passes.blocks import MOST_SMOOTH, Tunables, noise_of, tuned_blocks
 from specc.passes.fields import Field, conditional_field
 from specc.passes.nesting import is_paired, is_summed, parents_of
+from specc.passes.rotate import Rotated
 from specc.passes.substitute import FLAT, Substitution, jacobian_factor, prior_factor, substitute
 
 # The most elements, in all, of effects that get dense matrices of their own. Where each row reads one
@@ -52,6 +53,8 @@ def centre_dense(model: Model) -> Model:
 
 def _room(model: Model, block: Block) -> int:
     """The most elements in all of dense effects of its kind. It grows as the data tie them together."""
+    if isinstance(block, Rotated):
+        return 0
     if block.is_smooth:
         return MOST_SMOOTH
     if block.dim.size <= _MOST_SHORT:
