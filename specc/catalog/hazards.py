@@ -49,6 +49,11 @@ def _splines(knots: Sequence[Expr], dim: Dim, x: Expr) -> tuple[Expr, Expr]:
     return splines, named("i_splines", integrals[0] + splines * (x - inside))
 
 
+def i_splines(dist: Dist, x: Expr) -> Expr:
+    """The integral of each spline up to `x`."""
+    return _splines([dist.args[name] for name in _KNOTS], own_dim(dist), x)[1]
+
+
 def _baseline(dist: Dist, x: Expr) -> tuple[Expr, Expr]:
     """The baseline hazard and its integral."""
     dim = own_dim(dist)

@@ -203,6 +203,10 @@ SPECS = {
     "matrix": _outcome("Y: Normal(eta + c, s) | weights: w", "c[side]: Normal(0, 2)"),
     "vectors": _outcome("Y: MvNormal(eta, sigma=s, corr=R)", "R[side, side]: LKJ(2)"),
     "maxima": _outcome("y: GEV(eta, s, xi)", "xi: Uniform(-0.05, 0.1)"),
+    "hazards": _outcome("pos: Censored(Cox(eta, base), right=hit) | weights: w", "base[time]: Dirichlet(2)"),
+    "stratified hazards": _outcome(
+        "gappy_pos: Truncated(Cox(eta, base[h]), lower=0.01)", "base[h, time]: Gamma(2, s)"
+    ),
     "matrix for each group": _outcome("Y: MvNormal(eta, sigma=s, corr=R[h])", "R[h, side, side]: LKJ(2)"),
     "known covariance": _outcome(
         "y: Normal(eta + c[1], 2)", "c[side]: MvNormal(1, s ** 2 * [[2, 1], [1, 3]])"
