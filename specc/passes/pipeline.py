@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from specc.ir.model import Model
+from specc.passes.anchor import anchor
 from specc.passes.centre import centre_dense, centre_diagonal
 from specc.passes.collapse import collapse
 from specc.passes.confine import confine
@@ -40,6 +41,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     name_literals,
     encircle,
     confine,
+    anchor,
     stack_effects,
     recentre,
     integrate_series,

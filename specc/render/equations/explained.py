@@ -23,6 +23,7 @@ _WHY = {
     "solve": "The solution is a fixed sequence of steps, so it has an exact gradient and cannot hang.",
     "encircle": "Chains could not cross from pi to minus pi, although those are one direction.",
     "confine": "Beyond it the density drops to zero, and chains that run into such a wall diverge.",
+    "anchor": "As written, it is the hazard up to the longest time, of which the data say little.",
     "regression": "Given the other parameters, the coefficients of a Normal regression are Normal.",
     "rotate": "The sampler takes long steps only where parameters are close to independent.",
     "conjugate": "A conjugate prior has a posterior of its own family.",
