@@ -13,7 +13,11 @@ def test_a_wide_effect_comes_last_and_has_no_basis():
 
 @pytest.mark.parametrize(
     ("use", "is_diagonal"),
-    [("u[unit] + x * u[unit]", True), ("u[unit] - u[site]", False), ("sum(u * sin(many * x), many)", False)],
+    [
+        ("u[unit] + x * u[unit]", True),
+        ("u[unit] - u[site]", False),
+        ("sum(tanh(u) * sin(many * x), many)", False),
+    ],
 )
 def test_a_long_effect_is_dense_only_where_a_row_reads_several_elements(use, is_diagonal, monkeypatch):
     monkeypatch.setattr(centre, "_MOST_DENSE", 300)
