@@ -76,7 +76,10 @@ def test_a_flat_coordinate_does_not_freeze_the_others():
     assert points.std(axis=(0, 1)) == pytest.approx([3**-0.5, 1], rel=0.5)
 
 
-def test_an_interruption_gives_no_short_trace():
+@pytest.mark.parametrize("most_in_memory", [10**9, 10**6])
+def test_an_interruption_gives_no_short_trace(monkeypatch, most_in_memory):
+    monkeypatch.setattr("specc.storage.MOST_IN_MEMORY", most_in_memory)
+
     def interrupt(done):
         raise KeyboardInterrupt
 
