@@ -29,6 +29,7 @@ _MOST_COLUMNS, _MOST_CELLS = 100, 50_000_000  # of the other coefficients' desig
 _LEAST_ELEMENTS = 2_000  # fewer are sampled in less time than this takes to compile
 _LEAST_REPLICATES = 0.1  # rows for each group that its effects cannot absorb; fewer hardly tell the noise
 _GROUPS_PER_PATTERN = 25  # sampling so many groups costs as much as one factorisation at each gradient
+_MOST_PRODUCTS = 50  # up to so many patterns, the draws of wide effects take a matrix product for each
 _ROUNDING = 1e-12  # relative: less is what rounding leaves of a zero
 
 
@@ -146,8 +147,22 @@ class _Rotated:
 
     def _times(self, matrices: Expr, vectors: Expr, dim: Dim, patterns: np.ndarray) -> Expr:
         """Each vector along `dim` by the matrix of its pattern."""
-        own = build.take(matrices, {self.pattern: build.positions("pattern", (dim,), patterns)})
-        return build.total(own * build.rename(vectors, self.effect, self.effect.twin), (self.effect.twin,))
+        column = self.effect.twin
+        vectors = build.rename(vectors, self.effect, column)
+        if dim is not self.group or self.effect.size < 3 or self.pattern.size > _MOST_PRODUCTS:
+            own = build.take(matrices, {self.pattern: build.positions("pattern", (dim,), patterns)})
+            return build.total(own * vectors, (column,))
+        order, products = np.argsort(patterns), list[tuple[Expr, Dim | None]]()
+        for pattern, members in enumerate(np.split(order, np.cumsum(np.bincount(patterns))[:-1])):
+            member = Dim.counted("member", len(members))
+            chosen = build.take(vectors, {dim: build.positions("members", (member,), members)})
+            products.append(
+                (build.dot(build.take(matrices, {self.pattern: pattern}), chosen, column), member)
+            )
+        joined = Dim.counted("member", dim.size)
+        return build.take(
+            build.concat(products, joined), {joined: build.positions("place", (dim,), np.argsort(order))}
+        )
 
     def _residuals(self, dim: Dim, rows: np.ndarray) -> Expr:
         (column,), cell = self.coefficients.dims, Dim.counted("cell", dim.size * self.effect.size)

@@ -25,7 +25,7 @@ from specc.passes.linear import ONE
 from specc.passes.substitute import FLAT, jacobian_factor, prior_factor
 
 # Elements. With fewer, the dense matrices of `centre` are as fast.
-LEAST_INTEGRATED, LEAST_STANDARDISED = 100, 400
+LEAST_INTEGRATED, LEAST_STANDARDISED = 250, 400
 _STEP = 0.01  # of the central differences, in sds of a working response
 
 
