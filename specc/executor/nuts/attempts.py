@@ -115,7 +115,11 @@ class Attempts:
             return plan
         plan = suited(plan, target.kernel, target.centre, target.scales)
         if plan.low_rank and not plan.is_static:
-            plan = replace(plan, target_accept=settings.target_accept or _RIDGE_ACCEPT)
+            if any(block.standard is not None for block in target.space.model.blocks):
+                # Group effects make a funnel, whose correlations change with their scale.
+                plan = replace(plan, low_rank=False)
+            else:
+                plan = replace(plan, target_accept=settings.target_accept or _RIDGE_ACCEPT)
         return _thinned(plan, target.kernel)
 
     def _run(self, target: Target, plan: Plan, earlier: Sequence[Attempt]) -> Attempt:

@@ -171,6 +171,7 @@ def passes(model, seeds, **settings):
 
 @pytest.mark.slow
 def test_a_large_skewed_posterior_needs_a_centring_measured_from_its_draws(monkeypatch):
+    monkeypatch.setattr(attempts, "_thinned", lambda plan, kernel: plan)  # which would mend it too
     mended = passes(rare_counts(1), 3, retries=1)
     monkeypatch.setattr(repair, "tuned_at", lambda target, point, newton: target)
     assert mended > passes(rare_counts(1), 3, retries=1)
