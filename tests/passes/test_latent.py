@@ -169,6 +169,14 @@ def test_a_model_of_another_form_is_left_alone(name, at_any_size):
     assert integrate_groups(integrate_series(written)) is written
 
 
+@pytest.mark.parametrize(("sigma", "integrated"), [("sd", {"u"}), ("pos", set())])
+def test_a_few_groups_are_integrated_only_if_they_trade_off_against_the_noise(sigma, integrated):
+    priors, likelihood = INTEGRATED["unstructured"]
+    model = rewrite(model_of(priors, likelihood.replace("sd)", f"{sigma})")))
+    assert model.integrated() == integrated
+    assert any("only the covariance" in note.text for note in model.notes) == bool(integrated)
+
+
 def test_the_total_covariance_is_a_change_of_variables():
     written = model_of(CORRELATED, "y: Normal(x, sd)")
     effects = model_of(*INTEGRATED["unstructured"]).priors[-1]

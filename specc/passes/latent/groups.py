@@ -97,7 +97,7 @@ class _Rotated:
     between: np.ndarray  # Q'[X, y], by group
     within: np.ndarray  # a root of the cross-products of the rest
     coefficients: Expr
-    is_saturated: bool  # the effects can absorb nearly every row, so they trade off against the noise
+    is_saturated: bool  # several effects absorb nearly every row, and trade off against an unknown noise
 
     def density(self) -> Expr:
         gaussian, effect, name = self.gaussian, self.effect, self.gaussian.name
@@ -226,8 +226,9 @@ def _rotate(gaussian: GaussianRows, group: Dim, priors: list[Prior]) -> _Rotated
         unit /= np.where(length > 0, length, np.inf)[members]
         triangles[:, at, at + 1 :] = project(basis[at + 1 :], unit)
     firsts, patterns = _distinct(triangles.reshape(group.size, -1))
-    replicates = gaussian.count.sum() - np.count_nonzero(triangles.diagonal(axis1=1, axis2=2))
-    is_saturated = replicates < _LEAST_REPLICATES * group.size
+    ranks = np.count_nonzero(triangles.diagonal(axis1=1, axis2=2), axis=1)
+    lacks_replicates = gaussian.count.sum() - ranks.sum() < _LEAST_REPLICATES * np.count_nonzero(ranks)
+    is_saturated = lacks_replicates and len(basis) > 1 and not gaussian.sigma.is_data
     if not (is_saturated or _is_cheaper(group.size, len(basis), len(firsts))):
         return None
 
