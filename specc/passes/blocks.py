@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -55,6 +55,13 @@ class Tunables:
         return Named((self.add("noise", (), 1.0) / noise) ** 2, f"{self.prefix}_precision_ratio")
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Warped(Prior):
+    """What `warp` samples in place of some scales."""
+
+    tunables: Mapping[str, Tunable]  # by role
+
+
 def scale_priors(model: Model, *others: Expr) -> set[str]:
     """The priors on which the blocks' scales, or `others`, depend: directly or through other priors."""
     nodes = [node for block in model.blocks for node in (block.scale, block.correlation) if node is not None]
@@ -79,5 +86,8 @@ def noise_of(model: Model) -> Expr | None:
 
 
 def is_unbounded(prior: Prior) -> bool:
-    is_free = not is_bounded(prior.dist) and catalog.support(prior.dist).joint is None
+    is_free = (
+        not (is_bounded(prior.dist) or isinstance(prior, Warped))
+        and catalog.support(prior.dist).joint is None
+    )
     return is_free and prior.name not in params_in(*prior.dist.expressions())

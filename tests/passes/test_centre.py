@@ -5,7 +5,8 @@ from specc.passes.pipeline import rewrite
 from tests.passes.models import model_of, optimized, spec
 
 
-def test_a_wide_effect_comes_last_and_has_no_basis():
+def test_a_wide_effect_comes_last_and_has_no_basis(monkeypatch):
+    monkeypatch.setattr("specc.passes.latent.groups.LEAST_GROUPS", 1_000)  # or it is integrated out
     narrow, coefficients, wide = optimized("wide").blocks
     assert wide.is_diagonal and "basis" not in wide.tunables
     assert wide.given == (narrow.name, coefficients.name)

@@ -13,7 +13,7 @@ from specc.executor.target.prepare import prepare
 from specc.executor.target.tunables import candidate_tunings
 from specc.ir.traverse import params_in, walk
 from specc.passes import standardise
-from specc.passes.pipeline import rewrite
+from specc.passes.noncentre import noncentre
 from tests.executor.densities import interpreted_target
 from tests.executor.small_models import BACKENDS
 from tests.lower.helpers import lowered
@@ -54,7 +54,7 @@ S, ICAR, LOCAL = "s: HalfNormal(1)", "'u[area]': 'ICAR(n1, n2, s)'", "'v[area]':
 CASES = {
     "islands": (f"{S}, {ICAR}", "n: Poisson(log=a + b * x + u)"),
     "one part": (f"{S}, {ICAR}", "n: Poisson(log=a + u)", ()),
-    "BYM": (f"{S}, {ICAR}, {LOCAL}, sd: HalfNormal(1)", "y: 'Normal(a + b * x + u + v, sd)'"),
+    "BYM": (f"{S}, {ICAR}, {LOCAL}, sd: HalfNormal(1)", "y: 'StudentT(5, a + b * x + u + v, sd)'"),
     "BYM2": (
         f"{S}, p: 'Beta(1, 1)', 'u[area]': 'ICAR(n1, n2)', 'v[area]': 'Normal(0, 1)'",
         "n: Poisson(log=a + s * (sqrt(p) * u + sqrt(1 - p) * v))",
@@ -97,7 +97,7 @@ def test_the_effects_stay_well_conditioned_as_the_scale_moves(noise):
     effects = np.r_[target.space.slices["u_z"], target.space.slices["v_z"]]
     for step in (-1, 0, 1):
         point = target.centre.copy()
-        point[target.space.slices["s"]] += step
+        point[target.space.slices["scales_z"]] += step
         gradients = np.array([target.kernel(point + each)[1] for each in np.eye(len(point))[effects]])
         assert np.linalg.cond((gradients - target.kernel(point)[1])[:, effects]) < 10
 
@@ -125,7 +125,7 @@ def test_the_posterior_is_that_of_dense_linear_algebra(backend):
 
 
 def test_both_scales_of_bym2_count_as_the_effects():
-    model = rewrite(on_a_map(16, *CASES["BYM2"])[0])
+    model = noncentre(on_a_map(16, *CASES["BYM2"])[0])
     assert [params_in(each.scale) for each in model.blocks if each.standard] == [{"s", "p"}] * 2
 
 

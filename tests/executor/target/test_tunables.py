@@ -8,7 +8,8 @@ from tests.executor.small_models import build
 
 
 @pytest.mark.parametrize(("groups", "is_diagonal"), [(6, False), (260, True)])
-def test_a_normal_posterior_becomes_a_standard_normal(groups, is_diagonal):
+def test_a_normal_posterior_becomes_a_standard_normal(groups, is_diagonal, monkeypatch):
+    monkeypatch.setattr("specc.passes.latent.groups.LEAST_GROUPS", 1_000)  # or they are integrated out
     rng, rows = np.random.default_rng(0), groups + 14
     columns = {"g": np.arange(rows) % groups, "x": rng.normal(5, 1, rows), "y": rng.normal(30, 4, rows)}
     priors = {"a": "Normal(0, 50)", "b": "Flat()", "u[g]": "Normal(0, s)", "s": "HalfNormal(3)"}

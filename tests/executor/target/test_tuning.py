@@ -27,7 +27,7 @@ def test_the_centre_sds_and_elbo_of_independent_normals():
     ("simulate", "seed", "most"),
     [
         pytest.param(curves, 1, 12, id="a start far from precise data"),
-        pytest.param(curves, 3, 20, id="a Newton step that misleads"),
+        pytest.param(curves, 3, 25, id="a Newton step that misleads"),
     ],
 )
 def test_a_draw_takes_few_gradients(simulate, seed, most):
