@@ -28,6 +28,7 @@ from specc.passes.rotate import rotate
 from specc.passes.sum_out import sum_out
 from specc.passes.tile import tile
 from specc.passes.vectorise import stack_effects
+from specc.passes.warp import warp
 
 Pass = Callable[[Model], Model]
 
@@ -57,6 +58,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     centre_dense,
     decorrelate,
     centre_diagonal,
+    warp,
     collapse,
     tile,
     fold,

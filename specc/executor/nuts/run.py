@@ -20,6 +20,7 @@ from specc.executor.target.features import location_and_spread
 from specc.executor.target.improper import improper_failure
 from specc.executor.target.modes import MOST_MODES, LocalMode, ModeSearch, has_mixture
 from specc.executor.target.prepare import prepare
+from specc.executor.target.warping import warped
 from specc.ir.model import Model
 from specc.storage import slabs
 
@@ -62,7 +63,7 @@ def _sample_modes(search: ModeSearch, attempts: Attempts) -> Result | None:
     """None if the chains came upon a mode that the search had missed."""
     modes = search.modes()
     if len(modes) == 1:
-        fit = _best_attempt(modes[0].target, search, attempts)
+        fit = _best_attempt(warped(modes[0].target), search, attempts)
         return fit.result if fit else None
     if has_mixture(modes[0].target.written) and _swap_labels(modes):
         return _refused(modes, attempts, *_SWAPPED)

@@ -17,6 +17,7 @@ from specc.executor.settings import Settings
 from specc.ir.model import Model, Prior
 from specc.ir.nodes import Data, Expr
 from specc.ir.traverse import Rewriter
+from specc.passes.blocks import Warped
 
 # Values for the tunables of the blocks. Any values give the same posterior.
 Tuning = Mapping[Data, np.ndarray]
@@ -89,6 +90,7 @@ def with_tuning(model: Model, tuning: Mapping[str, np.ndarray]) -> Model:
     """A rewritten model with the given values of its tunables, by name."""
     nodes = [node for block in model.blocks for node in block.tunables.values()]
     nodes += [node for response in model.responses for node in (response.value, response.weight)]
+    nodes += [node for prior in model.priors if isinstance(prior, Warped) for node in prior.tunables.values()]
     tuned = {
         node: replace(node, values=np.asarray(tuning[node.name])) for node in nodes if node.name in tuning
     }
