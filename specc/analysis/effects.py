@@ -9,19 +9,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from specc.analysis.fitted import Fitted
+from specc.analysis.influence import thinned
 from specc.analysis.predict import Request, predict
 from specc.analysis.predictive.grids import spell
 from specc.analysis.predictive.roles import Roles
 from specc.analysis.summary import element_names
-from specc.data import as_times
+from specc.data import Table, as_times
 from specc.errors import SpeccError
 from specc.ir.nodes import Data
 from specc.ir.traverse import walk
 from specc.ir.wrappers import uncensored
-from specc.lower import FILE, Key, Query, extend
+from specc.lower import FILE, Key, columns_read
 
 MOST_LABELS = 30
 _POINTS, _MOST_TRIED = 61, 50
+_SCREENING_DRAWS = 20  # of the fitted means, by which to choose among more than `_MOST_TRIED` columns
 _MOST_COMBINATIONS = 200  # of the labels of all factors; past it, the others stay at their commonest
 
 
@@ -51,12 +53,18 @@ def effects_on(fitted: Fitted, outcome: str, most: int, seed: int) -> Effects:
     is_many = math.prod(map(len, factors.values())) > _MOST_COMBINATIONS
     held = {each: _commonest(roles, each) for each in factors} if is_many else {}
     found, refused, is_probability = list[Effect](), {}, False
-    for column in columns:
+    if len(columns) > _MOST_TRIED:  # Each curve lowers the whole model again.
+        weaker = _by_correlation(fitted, roles, outcome, [c for c in columns if c not in factors], seed)[
+            most:
+        ]
+        refused = {each.name: "others go more closely with the fitted means" for each in weaker}
+    for column in [each for each in columns if each.name not in refused]:
+        if len(found) == _MOST_TRIED:
+            refused[column.name] = "there is no room"
+            continue
         cells, x, seen = _axis(roles, column, factors.get(column))
-        if len(found) == _MOST_TRIED or (x.dtype == object and len(x) > MOST_LABELS):
-            refused[column.name] = (
-                "there is no room" if len(found) == _MOST_TRIED else "it has too many labels"
-            )
+        if x.dtype == object and len(x) > MOST_LABELS:
+            refused[column.name] = "it has too many labels"
             continue
         others = {str(each): label for each, label in held.items() if each != column}
         request = Request(grid={str(column): cells}, columns=others, variables=(outcome,), typical=True)
@@ -81,7 +89,7 @@ def effects_on(fitted: Fitted, outcome: str, most: int, seed: int) -> Effects:
 def _predictors(roles: Roles, outcome: str) -> list[Key]:
     """In the order of their tables. Those that have just one value have no effect."""
     fit = roles.fit
-    reads = extend(fit, {}, query=Query((outcome,), expected=True)).reads.columns
+    reads = columns_read(fit, (outcome,), expected=True)
     own = next(each for each in fit.model.likelihoods if each.name == outcome)
     trials = filter(None, [uncensored(own.dist).args.get("n")])
     counted = {outcome, *(node.name for node in walk(trials) if isinstance(node, Data))}
@@ -94,8 +102,28 @@ def _predictors(roles: Roles, outcome: str) -> list[Key]:
         for each in columns
         if each in reads and each.entry == FILE and each.name not in counted and roles.uses(each)
         if not (roles.names.is_key(each) or roles.grouping_of(each) or roles.properties(each))
-        if len(set(roles.fitted(each).text(each.name)) - {""}) > 1
+        if _varies(roles.fitted(each), each.name)
     ]
+
+
+def _varies(table: Table, name: str) -> bool:
+    cells = (table.numbers if table.holds_numbers(name) else table.text)(name)[~table.empty(name)]
+    return bool((cells != cells[:1]).any())
+
+
+def _by_correlation(fitted: Fitted, roles: Roles, outcome: str, columns: list[Key], seed: int) -> list[Key]:
+    """The numbers of the outcome's own table, from the most to the least correlated with its fitted mean."""
+    request = Request(variables=(outcome,), expected=True)
+    (target,) = predict([(thinned(fitted, _SCREENING_DRAWS), 1.0)], request, seed).targets
+    means = target.draws(target.rows).mean(axis=0).reshape(len(target.rows), -1)
+    strengths = {}
+    for column in (each for each in columns if each.table == target.table):
+        table, rows = roles.fitted(column), roles.fit.rows[column.table]
+        if table.holds_numbers(column.name):
+            x = table.numbers(column.name)[np.searchsorted(rows.kept, rows.passed[target.rows])]
+            x = np.nan_to_num(x - np.nanmean(x))
+            strengths[column] = np.abs(x @ means).max() / (np.linalg.norm(x) or 1)
+    return sorted(strengths, key=lambda each: -strengths[each])
 
 
 def _commonest(roles: Roles, column: Key) -> str:

@@ -12,7 +12,7 @@ from specc.analysis.evaluation import Evaluation
 from specc.analysis.predictive.scenarios import Scenarios
 from specc.errors import SpecError, quoted
 from specc.ir.wrappers import uncensored
-from specc.lower import Extended, Key, Query, extend
+from specc.lower import Extended, Key, columns_read
 
 # Besides the location-scale families, those whose draws move smoothly with their arguments.
 _SMOOTH = ("LogNormal", "HalfNormal", "Exponential", "Weibull", "MvNormal", "AR", "RandomWalk")
@@ -45,7 +45,7 @@ def _rough_mediators(lowered: Extended, column: Key) -> list[str]:
         is_smooth = catalog.entry_of(dist).location_scale or dist.family in _SMOOTH
         if is_smooth or likelihood.name in lowered.reads.held:
             continue
-        if column in extend(lowered.fit, {}, query=Query((likelihood.name,))).reads.columns:
+        if column in columns_read(lowered.fit, (likelihood.name,)):
             found.append(likelihood.name)
     return found
 

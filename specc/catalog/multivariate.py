@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -55,6 +55,13 @@ def _sigma_and_matrix(dist: Dist) -> tuple[Expr, Expr]:
     if scaled := scale_and_known(_matrix(dist), own_dim(dist)):
         return sigma_of(dist) * sqrt(scaled[0]), scaled[1]
     return sigma_of(dist), _matrix(dist)
+
+
+def drawn_from(dist: Dist) -> list[Expr]:
+    """What drawing evaluates. A known covariance and its scale are never multiplied out."""
+    if dist.family not in ("MvNormal", "MvStudentT") or "cov" not in dist.args:
+        return list(dist.expressions())
+    return [*_sigma_and_matrix(dist), *(arg for name, arg in dist.args.items() if name != "cov")]
 
 
 def _is_plain(dist: Dist) -> bool:
@@ -184,15 +191,18 @@ def _complete(
     """With the known elements first, the Cholesky factor draws the others given them."""
     seen, white = int(known.sum()), rng.standard_normal(vectors.shape)
 
-    def times(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return right @ matrices.mT if matrices.ndim == 3 else (matrices @ right[..., None])[..., 0]
+    def apply(operation: Callable[..., np.ndarray], matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """To all the vectors that share a matrix at once."""
+        columns = right.reshape(*matrices.shape[:-2], -1, right.shape[-1]).mT
+        return operation(matrices, columns).mT.reshape(*right.shape[:-1], -1)
 
     if seen:
-        white[..., :seen] = times(np.linalg.inv(lower[..., :seen, :seen]), vectors[..., known])
+        white[..., :seen] = apply(np.linalg.solve, lower[..., :seen, :seen], vectors[..., known])
     if nu is not None:
         variance = (nu + (white[..., :seen] ** 2).sum(axis=-1)) / rng.chisquare(nu + seen)
         white[..., seen:] *= np.sqrt(variance)[..., None]
-    return times(lower, white)[..., np.argsort(np.argsort(~known, kind="stable"))]
+    vectors[..., ~known] = apply(np.matmul, lower[..., seen:, :], white)
+    return vectors
 
 
 class Dirichlet(Joint):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Literal
 
 import numpy as np
@@ -37,30 +38,38 @@ _BAD_METADATA = (KeyError, TypeError, ValueError, OverflowError)  # also raised 
 
 def read_parquet(path: Path, origin: str) -> tuple[pa.Schema, int, ReadColumn]:
     """Its schema, its length and its columns. Each stays compressed until it is read, as most never are."""
-    from pyarrow.parquet import ParquetFile
-
     try:
-        content = path.read_bytes()
-        file = ParquetFile(pa.BufferReader(content))
-        return file.schema_arrow, file.metadata.num_rows, partial(_parquet_column, content, origin)
+        columns = _ParquetColumns(path.read_bytes(), origin)
+        return columns.file.schema_arrow, columns.file.metadata.num_rows, columns
     except _UNREADABLE as error:
         raise _unreadable(error, origin) from None
 
 
-def _parquet_column(content: bytes, origin: str, place: int) -> pa.ChunkedArray:
-    from pyarrow.parquet import ParquetFile
+class _ParquetColumns:
+    """Opens the file once, since that takes time for each of its columns. It is pickled as its bytes."""
 
-    try:
-        file = ParquetFile(pa.BufferReader(content))
-        names = file.schema_arrow.names
-        # A saved table may have a name twice.
-        read, name = file.read([names[place]]), names[place]
-        cells = read.column(read.schema.get_all_field_indices(name)[names[:place].count(name)])
-        if len(cells) != file.metadata.num_rows:
-            raise ValueError(name)
-    except _UNREADABLE as error:
-        raise _unreadable(error, origin) from None
-    return cells
+    def __init__(self, content: bytes, origin: str) -> None:
+        from pyarrow.parquet import ParquetFile
+
+        self._content, self._origin, self._lock = content, origin, Lock()
+        self.file = ParquetFile(pa.BufferReader(content))
+        self._names = self.file.schema_arrow.names
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, str]]:
+        return type(self), (self._content, self._origin)
+
+    def __call__(self, place: int) -> pa.ChunkedArray:
+        name = self._names[place]
+        try:
+            with self._lock:
+                read = self.file.read([name])
+            # A saved table may have a name twice.
+            cells = read.column(read.schema.get_all_field_indices(name)[self._names[:place].count(name)])
+            if len(cells) != self.file.metadata.num_rows:
+                raise ValueError(name)
+        except _UNREADABLE as error:
+            raise _unreadable(error, self._origin) from None
+        return cells
 
 
 def _unreadable(error: Exception, origin: str) -> DataError:

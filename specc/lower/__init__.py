@@ -8,7 +8,7 @@ from specc.lower.assembly import Lowered
 from specc.lower.driver import load, lower, read_tables
 from specc.lower.expressions.dispatch import BUILTINS
 from specc.lower.expressions.signatures import EXPANDED, KERNELS, signature
-from specc.lower.new_rows import Extended, Query, extend, predictor_columns, target_groups
+from specc.lower.new_rows import Extended, Query, columns_read, extend, predictor_columns, target_groups
 from specc.lower.new_rows.columns import find_column
 from specc.lower.scope.approximations import Approximation
 from specc.lower.scope.frozen import Frozen
@@ -31,6 +31,7 @@ __all__ = [
     "Lowered",
     "Names",
     "Query",
+    "columns_read",
     "extend",
     "find_column",
     "leave_out",

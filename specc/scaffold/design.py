@@ -56,7 +56,7 @@ class Design:
         self.sample = sample
         self.is_factor, self.factor = cache(sample.is_factor), cache(sample.factor)
         self._numbers, self._is_logical = cache(sample.numbers), cache(sample.is_logical)
-        self._basis = cache(sample.basis)
+        self._basis, self.inflation = cache(sample.basis), cache(self._inflation)
 
     def blocks(self, terms: Sequence[Term]) -> list[Block]:
         """Each term adds what the earlier ones do not span: `a:b` after `a` is `b` within each `a`."""
@@ -128,7 +128,7 @@ class Design:
         `year` and `year^2` are nearly collinear, for example, so both need large coefficients.
         """
         plain = [block for block in blocks if block.numbers and block.numbers == block.atoms]
-        inflation = dict(zip(plain, self.inflation(plain), strict=True))
+        inflation = dict(zip(plain, self.inflation(tuple(plain)), strict=True))
         sds = []
         for block in blocks:
             own = _sd(self.values(block)) if block.numbers else _INDICATOR_SD
@@ -140,7 +140,7 @@ class Design:
             sds.append(own / inflation.get(block, off_centre))
         return sds
 
-    def inflation(self, blocks: Sequence[Block]) -> list[float]:
+    def _inflation(self, blocks: tuple[Block, ...]) -> list[float]:
         """The square root of each column's variance inflation factor."""
         if not blocks:
             return []
@@ -148,7 +148,8 @@ class Design:
         matrix = np.column_stack([self.values(block)[::step].copy() for block in blocks])
         matrix -= matrix.mean(axis=0)
         matrix /= np.where(matrix.any(axis=0), np.linalg.norm(matrix, axis=0), 1)
-        return np.linalg.norm(np.linalg.pinv(matrix, rcond=1e-9), axis=1).clip(1).tolist()
+        triangle = np.asarray(np.linalg.qr(matrix, mode="r"))  # has the same singular values, in fewer rows
+        return np.linalg.norm(np.linalg.pinv(triangle, rcond=1e-9), axis=1).clip(1).tolist()
 
 
 def _full_codings(

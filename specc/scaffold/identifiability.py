@@ -31,7 +31,7 @@ def identifiability_notes(design: Design, blocks: Sequence[Block]) -> list[str]:
         verb = "are" if aliased[1:] else "is"
         return [*notes, f"{found} {verb} collinear with earlier terms, so only the priors tell them apart"]
     plain = [b for b in checked if len(b.atoms) == 1 and b.numbers and b.atoms[0].column]
-    vifs = (root**2 for root in design.inflation(plain))
+    vifs = (root**2 for root in design.inflation(tuple(plain)))
     if high := [block.label for block, vif in zip(plain, vifs, strict=True) if vif > _HIGH_VIF]:
         notes.append(f"{quoted(high)} are nearly collinear: their variance inflation is over {_HIGH_VIF}")
     return notes

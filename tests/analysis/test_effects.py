@@ -40,6 +40,14 @@ def test_an_effect_holds_the_other_columns_at_typical_values():
     assert list(effects_on(fit, "k", 2, 0).refused) == ["z"]
 
 
+def test_of_many_predictors_the_strongest_are_shown_wherever_they_stand():
+    columns = np.random.default_rng(0).normal(size=(60, 120))
+    table = ROWS.assign(**{f"v{at}": column for at, column in enumerate(columns)})
+    terms = " + ".join(f"{ {3: 1, 58: -2}.get(at, 0.01) } * v{at}" for at in range(60))
+    effects = effects_on(fitted(f"x: Normal(b + {terms}, 1)", table), "x", 2, 0)
+    assert [each.column for each in effects.found] == ["v3", "v58"] and len(effects.refused) == 58
+
+
 def test_dates_give_a_curve_and_many_factors_are_held():
     days = pd.date_range("2024-01-01", periods=120).strftime("%Y-%m-%d")
     table = ROWS.assign(day=days, p=np.arange(120) % 20, q=np.arange(120) % 12)

@@ -9,9 +9,10 @@ import numpy as np
 from specc import catalog
 from specc.analysis.predictive.narrowing import Narrowed, Narrower
 from specc.analysis.predictive.streams import Stratum, Streams, generators, mix
-from specc.evaluate.density import chunks
+from specc.catalog.multivariate import drawn_from
+from specc.evaluate.density import CHUNK, chunks
 from specc.evaluate.expressions import Evaluator
-from specc.ir.dims import Dim, Dims, shape_of
+from specc.ir.dims import Dim, Dims, shape_of, size_of
 from specc.ir.model import Dist
 from specc.ir.nodes import Param
 from specc.ir.rows import RowSelector
@@ -69,7 +70,10 @@ def draw_whole(source: Narrower, dist: Dist, like: Param, key: int, known: Known
     rewrite, draws = source.bound(list(dist.expressions()))
     dist, rng = dist.map(rewrite), np.random.default_rng(key)
     out, start = np.empty((source.count, *shape_of(like.dims))), 0
-    for evaluator in chunks(draws, [like, *dist.expressions()]):
+    roots = drawn_from(dist)
+    # Each chunk factorises a known matrix anew, so it may be as large as that.
+    size = max([CHUNK, *(size_of(node.dims) for node in roots if node.is_data)])
+    for evaluator in chunks(draws, [like, *roots], size=size):
         run = slice(start, start := start + len(evaluator(Param("", ()))))
         part = known and (known[0], known[1][run])
         out[run] = _draw(dist, like.dims, evaluator, rng, len(out[run]), part)

@@ -68,4 +68,4 @@ def weighted_sum(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Over the rows of (draws, rows, ...). A row of no weight may hold anything."""
     if not weights.all():
         values, weights = values[:, weights != 0], weights[weights != 0]
-    return np.moveaxis(values, 1, -1) @ weights
+    return np.einsum("dr...,r->d...", values, weights)

@@ -18,7 +18,7 @@ from specc.errors import Problems, SpecError, did_you_mean, listing, quoted
 from specc.ir.nodes import Data
 from specc.ir.traverse import in_order, walk
 from specc.ir.wrappers import uncensored
-from specc.lower import FILE, Key, Lowered, Names, Query, extend, find_column, target_groups
+from specc.lower import FILE, Key, Lowered, Names, columns_read, find_column, target_groups
 from specc.lower.new_rows.dependence import Dependence, applicable
 from specc.lower.new_rows.doses import dose_columns
 from specc.lower.new_rows.groups import Grouping
@@ -188,7 +188,7 @@ def _predictors(dependence: Dependence, request: Request, names: Sequence[str]) 
     """The files' columns behind the targets, in the order of their tables."""
     fit, found = dependence.fit, set[Key]()
     for group in target_groups(fit, names):
-        read = extend(fit, {}, query=Query(group, request.wants_means)).reads.columns
+        read = columns_read(fit, group, request.wants_means)
         for root in dependence.keys(group):
             drawn = dependence.direct(root) & dependence.outcomes.keys()
             roots = [root, *(dependence.outcomes[column] for column in drawn)]

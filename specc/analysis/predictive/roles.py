@@ -103,6 +103,8 @@ class Roles:
     def properties(self, column: Key) -> list[Key]:
         """The files' columns that it decides."""
         tables = {name for name in self.fit.used if column in self.pointers(name)}
+        if not (tables or self._per):
+            return []
         own = (each for each in self._uses if each.entry == FILE and not self.names.is_key(each))
         return [
             each

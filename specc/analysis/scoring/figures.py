@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from specc import catalog
 from specc.analysis.frequencies import Frequencies, error_of_sum
 from specc.analysis.outcomes import rows_of
 from specc.analysis.replicates import recorded_cells, recorded_ranges
-from specc.analysis.scoring.measures import RowScores
+from specc.analysis.scoring.measures import RowScores, is_binary
 from specc.data import Labels, distinct_labels, positions
-from specc.evaluate.expressions import constant
 from specc.ir.model import Likelihood
 from specc.ir.wrappers import families
 from specc.stats.intervals import percent
@@ -62,10 +60,7 @@ class OutcomeScores:
         """As (rows, cells, categories), for categories and for an outcome that can only be 0 or 1."""
         if "mean" not in self.scores:
             return self.scores.get("probabilities")
-        support = catalog.support(self.likelihood.dist)
-        if not support.discrete or support.joint or support.upper is None or not support.upper.is_data:
-            return None
-        if np.nanmax(constant(support.upper)) != 1 or np.nanmin(self.recorded) < 0:
+        if not is_binary(self.likelihood):
             return None
         return np.stack([1 - self.scores["mean"], self.scores["mean"]], axis=-1)
 

@@ -9,7 +9,9 @@ import numpy as np
 from specc import catalog
 from specc.analysis.predictive.realisation import Realisation
 from specc.analysis.replicates import expected_values, recorded_cells, recorded_ranges
+from specc.evaluate.expressions import constant
 from specc.ir.dims import size_of
+from specc.ir.model import Likelihood
 from specc.stats.scoring import crps
 from specc.threads import in_runs
 
@@ -30,6 +32,7 @@ def measures(
     cells = size_of(likelihood.dims[1:])
     recorded = recorded_cells(likelihood.value, likelihood, rows)
     lower, upper = recorded_ranges(likelihood, rows, recorded)
+    is_yes_or_no = is_binary(likelihood)  # Then its mean is the whole distribution.
 
     def by_cell(values: np.ndarray, *more: int) -> np.ndarray:
         return np.ascontiguousarray(np.moveaxis(values.reshape(source.count, -1, cells, *more), 0, -1))
@@ -40,6 +43,8 @@ def measures(
         if means is not None and likelihood.categories is not None:
             chances = by_cell(means, likelihood.categories.size)
             return {"probabilities": _average(chances, None if own is None else own[:, None])}
+        if means is not None and is_yes_or_no:
+            return {"mean": _average(by_cell(means), own)}
         draws = by_cell(source.outcomes(likelihood, rows[run]))
         with np.errstate(all="ignore"):
             return {
@@ -50,6 +55,13 @@ def measures(
             }
 
     return joined(in_runs(work, len(rows), max(1, _RUN // (source.count * cells))))
+
+
+def is_binary(likelihood: Likelihood) -> bool:
+    support = catalog.support(likelihood.dist)
+    if not support.discrete or support.joint or support.upper is None or not support.upper.is_data:
+        return False
+    return np.nanmax(constant(support.upper)) == 1 and not (constant(likelihood.value) < 0).any()
 
 
 def joined(parts: Iterable[RowScores]) -> RowScores:

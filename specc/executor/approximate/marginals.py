@@ -16,6 +16,7 @@ from specc.ir.dims import element_name, size_of
 from specc.ir.model import Model
 from specc.ir.nodes import Named
 from specc.stats.circular import unwrapped
+from specc.stats.elements import blocks
 
 _MEAN_TOLERANCE = 0.15  # in sds
 _SD_TOLERANCE = math.log(1.12)  # with either error, a 95% interval still covers over 92%
@@ -57,10 +58,11 @@ def worst_miss(model: Model, draws: Draws, weights: np.ndarray, own: int) -> Mis
                 continue
             if node.name in periods:
                 values = unwrapped(values[None], periods[node.name])[0]
-            values, kurtosis = _winsorised(values, weights, own) if is_derived else (values, 3.0)
-            for slight, size, index, words in _errors(values, weights, own, noise, kurtosis):
-                name = element_name(node.name, node.dims, index)
-                misses.append(Miss(size > slight, size, words.format(f"`{name}`")))
+            for run, block in blocks(values[None]):
+                block, kurtosis = _winsorised(block.T, weights, own) if is_derived else (block.T, 3.0)
+                for slight, size, index, words in _errors(block, weights, own, noise, kurtosis):
+                    name = element_name(node.name, node.dims, run.start + index)
+                    misses.append(Miss(size > slight, size, words.format(f"`{name}`")))
     return worst if (worst := max(misses)).size > 1 else None
 
 
@@ -74,7 +76,6 @@ def _deterministics(model: Model, draws: Draws) -> list[tuple[Named, np.ndarray]
 
 def _winsorised(values: np.ndarray, weights: np.ndarray, own: int) -> tuple[np.ndarray, np.ndarray]:
     """With their kurtosis: a deterministic may be a ratio without an sd, or a rare event with a noisy one."""
-    values = values.astype(float)
     values = values.clip(*np.quantile(values[:own], [_WINSORISED, 1 - _WINSORISED], axis=0))
     values[:, ~np.isfinite(values[weights > 0]).all(axis=0)] = 0
     squares = np.square(values[:own] - values[:own].mean(axis=0))

@@ -84,12 +84,16 @@ def weigh(density: Density, normal: Gaussian, count: int, rng: np.random.Generat
     size, tails = len(normal.mean), _scan_tails(density, normal)
     widths = (1 + _WIDENING / math.sqrt(size)) ** np.arange(1, _WIDER_COPIES + 1)
     in_copy, in_tail = math.ceil(_COPY_SHARE * count), math.ceil(_TAIL_SHARE * count)
-    parts = [rng.standard_normal((count, size)), *(w * rng.standard_normal((in_copy, size)) for w in widths)]
-    for tail in tails:
-        parts.append(part := rng.standard_normal((in_tail, size)))
+    ends = np.cumsum([count, *[in_copy] * len(widths), *[in_tail] * len(tails)])
+    white = np.empty((ends[-1], size))
+    parts = iter(np.split(white, ends[:-1]))
+    for width, part in zip([1.0, *widths], parts, strict=False):
+        rng.standard_normal(out=part)
+        part *= width
+    for tail, part in zip(tails, parts, strict=True):
+        rng.standard_normal(out=part)
         strata = (np.arange(in_tail) + rng.random(in_tail)) / in_tail
         part[:, tail.axis] = tail.sign * _TAIL_START * (tail.reach / _TAIL_START) ** strata
-    white = np.concatenate(parts)
 
     # Each part's expected number of draws at each point, in logs. Squares far out must not be subtracted.
     squares = np.einsum("ij,ij->i", white, white)
@@ -106,12 +110,12 @@ def weigh(density: Density, normal: Gaussian, count: int, rng: np.random.Generat
 
 def coloured(normal: Gaussian, white: np.ndarray) -> np.ndarray:
     """Draws of `normal`, from standard normal ones."""
-    if normal.scale.ndim == 2:
-        return normal.mean + white @ normal.scale.T
     if normal.factor is not None:
         axes, stretch = _low_rank_root(normal)
         white = white + (white @ axes * (stretch - 1)) @ axes.T
-    return normal.mean + white * normal.scale
+    points = white @ normal.scale.T if normal.scale.ndim == 2 else white * normal.scale
+    points += normal.mean
+    return points
 
 
 def normalised(log_weights: np.ndarray) -> np.ndarray:

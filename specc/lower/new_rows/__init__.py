@@ -26,6 +26,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from specc.data import Table
 from specc.errors import Problem, Problems, SpeccError, quoted
@@ -45,7 +46,9 @@ from specc.lower.scope.frozen import Freezer
 from specc.lower.scope.plan import make_plan
 from specc.lower.scope.state import Drawn
 
-__all__ = ["Extended", "FittedBlock", "Query", "extend", "predictor_columns", "target_groups"]
+__all__ = ["Extended", "FittedBlock", "Query", "columns_read", "extend", "predictor_columns", "target_groups"]
+
+_COLUMNS_READ = WeakKeyDictionary[Lowered, dict[tuple[tuple[str, ...], bool], frozenset[Key]]]()
 
 
 def extend(
@@ -75,6 +78,14 @@ def extend(
     if any(len(rows) < len(recorded.answered[name]) for name, rows in drawn.answered.items()):
         raise outcomes.read_as_data(names, hold)
     return drawn
+
+
+def columns_read(fit: Lowered, targets: tuple[str, ...], expected: bool = False) -> frozenset[Key]:
+    """By those targets in the fitted rows. It takes a lowering, so it is kept for as long as the fit is."""
+    known = _COLUMNS_READ.setdefault(fit, {})
+    if (targets, expected) not in known:
+        known[targets, expected] = frozenset(extend(fit, {}, query=Query(targets, expected)).reads.columns)
+    return known[targets, expected]
 
 
 def predictor_columns(lowered: Lowered) -> dict[str, list[str]]:

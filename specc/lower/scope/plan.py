@@ -210,16 +210,18 @@ class Graph:
             yield from self._of(node, within, use)
 
     def _of(self, node: syntax.Node, within: Key, use: Use = "value") -> Iterator[tuple[Key, Use]]:
-        if id(node) in self._skipped:
-            return
-        if isinstance(node, syntax.Name):
-            with suppress(SpecError):
-                if found := self.names.find_value(node, within):
-                    yield found, use
-        elif isinstance(node, syntax.Call):
-            yield from self._of_call(node, within, use)
-        else:
-            yield from self._of_all(node.children(), within, use)
+        pending = [node]  # Nested generators would take the square of a long sum's length.
+        while pending:
+            if id(node := pending.pop()) in self._skipped:
+                continue
+            if isinstance(node, syntax.Name):
+                with suppress(SpecError):
+                    if found := self.names.find_value(node, within):
+                        yield found, use
+            elif isinstance(node, syntax.Call):
+                yield from self._of_call(node, within, use)
+            else:
+                pending += reversed([*node.children()])
 
     def _of_call(self, call: syntax.Call, within: Key, use: Use) -> Iterator[tuple[Key, Use]]:
         function = call.function.name
