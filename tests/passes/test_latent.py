@@ -177,6 +177,11 @@ def test_a_few_groups_are_integrated_only_if_they_trade_off_against_the_noise(si
     assert any("only the covariance" in note.text for note in model.notes) == bool(integrated)
 
 
+def test_a_series_that_is_the_only_prior_is_still_sampled(at_any_size):
+    text = spec("u[day]: RandomWalk(0.3)", "y: Normal(u[day], 1)").replace(HEAD, COORDS)
+    assert FlatSpace(rewrite(lowered(text, t=table()).model)).size == ROWS
+
+
 def test_the_total_covariance_is_a_change_of_variables():
     written = model_of(CORRELATED, "y: Normal(x, sd)")
     effects = model_of(*INTEGRATED["unstructured"]).priors[-1]

@@ -17,6 +17,7 @@ from specc.ir.dims import size_of
 from specc.ir.model import Factor, Likelihood, Model, Prior, WorkingResponse
 from specc.ir.nodes import Along, Expr, Param, Tunable
 from specc.ir.traverse import Rewriter, params_in, walk
+from specc.passes.detach import detach
 from specc.passes.latent.affine import Term, affine_nodes
 from specc.passes.latent.conditional import Conditional, Observed
 from specc.passes.latent.readers import STANDARD_NORMAL, gaussian_rows, read_only_by_likelihoods, readers
@@ -75,6 +76,8 @@ def _candidates(model: Model, least: int) -> Iterator[Walks]:
 
 
 def _integrated(model: Model, walks: Walks) -> Model | None:
+    if len(detach(model).priors) == len(walks.priors):
+        return None  # the sampler needs something to move
     likelihoods = readers(model, walks.priors)
     read = params_in(*(node for each in likelihoods for node in each.expressions()))
     others = [each for each in model.priors if each.name in read and each not in walks.priors]
