@@ -1,4 +1,4 @@
-"""Samples the intercept of a `Cox` model at the times that were recorded."""
+"""Samples the intercepts of a `Cox` model at the times that were recorded."""
 
 from __future__ import annotations
 
@@ -9,37 +9,41 @@ import numpy as np
 from specc.catalog.entry import own_dim
 from specc.catalog.formulas import log
 from specc.catalog.hazards import i_splines
-from specc.evaluate.expressions import constant
+from specc.errors import quoted
+from specc.evaluate.expressions import Evaluator, constant
 from specc.ir import build
-from specc.ir.dims import align
+from specc.ir.dims import shape_of, size_of, without
 from specc.ir.model import Dist, Likelihood, Model, Prior
-from specc.ir.nodes import Expr, Named, Param, is_exactly
+from specc.ir.nodes import Expr, Named, Param
 from specc.ir.traverse import walk
+from specc.passes.affine import dense_params, matrix_rows
 from specc.passes.blocks import is_unbounded
-from specc.passes.linear import linear_form
+from specc.passes.coefficients import total_size
+from specc.passes.linear import as_sum, linear_form
 from specc.passes.ranges import Ranges
 from specc.passes.substitute import FLAT, Substitution, ancestors, prior_factor, substitute
+
+_MOST_COEFFICIENTS = 200  # whose cross-products are formed
+_ROUNDING = 1e-6  # in a shift's effect on the log hazard
 
 
 def anchor(model: Model) -> Model:
     """y ~ Cox(a + ..., w)   =>   a_anchored ~ Flat(),  a = a_anchored - log(c @ w)
 
     c @ w is the mean of the cumulative baseline hazard at the recorded times. The data fix exp(a) c @ w, so
-    `a` itself lies on a curved ridge with the weights of late times, of which they say little. A shift by a
-    function of other priors has the Jacobian 1.
+    `a` itself lies on a curved ridge with the weights of late times, of which they say little. With strata,
+    the coefficients are shifted by the regression of each row's log(c @ w) on their columns.
+    A shift by a function of other priors has the Jacobian 1.
     """
     for place in range(len(model.likelihoods)):
         likelihood = model.likelihoods[place].observed()
         dist = next(_hazards(likelihood.dist), None)
-        if dist is None or (hazard := _mean_hazard(model, likelihood, dist)) is None:
-            continue
-        if prior := _intercept(model, dist.args["eta"], hazard):
-            free = Param(model.fresh(f"{prior.name}_anchored"), ())
-            shift = Named(log(hazard), f"{prior.name}_shift")
-            priors = (Prior(free, FLAT, span=prior.span),)
-            change = Substitution({prior.name: free - shift}, priors, (prior_factor(prior),))
-            text = f"`{prior.name}` is sampled as the log cumulative hazard at the recorded times."
-            model = substitute(model, [change]).noting("anchor", text)
+        if dist and (shifts := _shifts(model, likelihood, dist)):
+            model = substitute(model, [_shifted(model, prior, shift) for prior, shift in shifts.items()])
+            names = quoted(prior.name for prior in shifts)
+            model = model.noting(
+                "anchor", f"{names}: sampled for the cumulative hazard at the recorded times."
+            )
     return model
 
 
@@ -50,26 +54,81 @@ def _hazards(dist: Dist) -> Iterator[Dist]:
         yield from _hazards(part)
 
 
-def _mean_hazard(model: Model, likelihood: Likelihood, dist: Dist) -> Expr | None:
-    """c @ w, summed over any strata, if the weights are one positive prior."""
-    dim, times = own_dim(dist), likelihood.value
-    weights = {node.name: node for node in walk([dist.args["baseline"]]) if isinstance(node, Param)}
-    if len(weights) != 1 or not times.is_data:
-        return None
-    (baseline,), integrals = weights.values(), i_splines(dist, times)
-    if dim not in baseline.dims or not integrals.is_data or not Ranges(model)(baseline)[0] >= 0:
-        return None
-    others = tuple(each for each in integrals.dims if each is not dim)
-    values = align(constant(integrals)[None], integrals.dims, (*others, dim)).reshape(-1, dim.size)
-    values = values[np.isfinite(values).all(axis=1) & (values >= 0).all(axis=1)]
-    if not values.any():
-        return None
-    means = build.data(f"{baseline.name}_mean_integral", (dim,), values.mean(axis=0))
-    return build.total(means * baseline, baseline.dims)
+def _shifts(model: Model, likelihood: Likelihood, dist: Dist) -> dict[Prior, Expr]:
+    if (baseline := _weights(model, likelihood, dist)) is None:
+        return {}
+    priors, predictor = _coefficients(model, dist.args["eta"], baseline)
+    if not priors:
+        return {}
+    strata, logs = _log_hazards(likelihood, dist, baseline)
+    slopes = _regression(build.spread(predictor, likelihood.dims), priors, strata, size_of(logs.dims))
+    shifts, start = {}, 0
+    for prior in priors:
+        if (own := slopes[start : (start := start + size_of(prior.dims))]).any():
+            dims = (*prior.dims, *logs.dims)
+            weights = build.data(f"{prior.name}_shift_weight", dims, own.reshape(shape_of(dims)))
+            shifts[prior] = Named(build.total(weights * logs, logs.dims), f"{prior.name}_shift")
+    return shifts
 
 
-def _intercept(model: Model, eta: Expr, hazard: Expr) -> Prior | None:
-    added = (part for part, coefficient in linear_form(eta).items() if is_exactly(coefficient, 1))
-    names = {part.name for part in added if isinstance(part, Param) and not part.dims}
-    names -= ancestors(model, hazard)
-    return next((prior for prior in model.priors if prior.name in names and is_unbounded(prior)), None)
+def _shifted(model: Model, prior: Prior, shift: Expr) -> Substitution:
+    free = Param(model.fresh(f"{prior.name}_anchored"), prior.dims)
+    return Substitution(
+        {prior.name: free - shift}, (Prior(free, FLAT, span=prior.span),), (prior_factor(prior),)
+    )
+
+
+def _weights(model: Model, likelihood: Likelihood, dist: Dist) -> Param | None:
+    """The baseline's, if they are one positive prior, or a look-up in one."""
+    given, dim = dist.args["baseline"], own_dim(dist)
+    params = {node.name: node for node in walk([given]) if isinstance(node, Param)}
+    if len(params) != 1 or len(likelihood.dims) != 1 or not likelihood.value.is_data:
+        return None
+    (weights,) = params.values()
+    is_plain = dim in weights.dims and {*given.dims, *dist.args["eta"].dims} <= {*likelihood.dims, dim}
+    return (
+        weights if is_plain and dim not in dist.args["eta"].dims and Ranges(model)(weights)[0] >= 0 else None
+    )
+
+
+def _coefficients(model: Model, eta: Expr, baseline: Param) -> tuple[list[Prior], Expr]:
+    """The unbounded priors that multiply columns of data, and their part of `eta`."""
+    form, chosen = linear_form(eta), dict[str, Prior]()
+    params, barred = dense_params(form), ancestors(model, baseline)
+    names = {param.name for param in params.values() if {*param.dims}.isdisjoint(baseline.dims)} - barred
+    for prior in sorted(model.priors, key=lambda each: size_of(each.dims)):
+        has_room = total_size([*chosen.values(), prior]) <= _MOST_COEFFICIENTS
+        if prior.name in names and has_room and is_unbounded(prior) and not prior.parents:
+            chosen[prior.name] = prior
+    return [*chosen.values()], as_sum({part: form[part] for part in params if params[part].name in chosen})
+
+
+def _log_hazards(likelihood: Likelihood, dist: Dist, baseline: Param) -> tuple[np.ndarray, Expr]:
+    """The stratum of each row, and log(c @ w) in each stratum."""
+    dim, (rows,) = own_dim(dist), likelihood.dims
+    dims = without(baseline.dims, dim)
+    count = size_of(dims)
+    numbers = build.data("stratum", dims, np.arange(count).reshape(shape_of(dims)))
+    numbered = Evaluator({baseline.name: constant(build.spread(numbers, baseline.dims))[None]})
+    strata = numbered(build.spread(dist.args["baseline"], (rows, dim)))[0, :, 0]
+    strata = np.nan_to_num(strata).clip(0, count - 1).astype(np.intp)
+    integrals = constant(build.spread(i_splines(dist, likelihood.value), (rows, dim)))
+    sums = np.zeros((count, dim.size))
+    np.add.at(sums, strata, np.nan_to_num(integrals, posinf=0).clip(0))
+    means = sums / np.bincount(strata, minlength=count).clip(1)[:, None]
+    means[~means.any(axis=1)] = 1  # A stratum without rows needs a finite logarithm too.
+    known = build.data(f"{baseline.name}_mean_integral", (*dims, dim), means.reshape(*shape_of(dims), -1))
+    return strata, Named(log(build.total(known * baseline, (dim,))), f"{baseline.name}_log_hazard")
+
+
+def _regression(predictor: Expr, priors: list[Prior], strata: np.ndarray, count: int) -> np.ndarray:
+    """Of each stratum's indicator on the columns of the priors, as (coefficients, strata)."""
+    size, start = total_size(priors), 0
+    products, sums = np.zeros((size, size)), np.zeros((count, size))
+    for chunk in matrix_rows(predictor, priors):
+        columns = np.nan_to_num(chunk[:, :-1], posinf=0, neginf=0)
+        products += columns.T @ columns
+        np.add.at(sums, strata[start : (start := start + len(columns))], columns)
+    norms = np.sqrt(np.where(products.diagonal(), products.diagonal(), 1))[:, None]
+    slopes = np.linalg.lstsq(products / norms / norms.T, sums.T / norms)[0]
+    return np.where(abs(slopes) > _ROUNDING * np.sqrt(len(strata)), slopes, 0) / norms

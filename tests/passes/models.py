@@ -205,7 +205,8 @@ SPECS = {
     "maxima": _outcome("y: GEV(eta, s, xi)", "xi: Uniform(-0.05, 0.1)"),
     "hazards": _outcome("pos: Censored(Cox(eta, base), right=hit) | weights: w", "base[time]: Dirichlet(2)"),
     "stratified hazards": _outcome(
-        "gappy_pos: Truncated(Cox(eta, base[h]), lower=0.01)", "base[h, time]: Gamma(2, s)"
+        "gappy_pos: Truncated(Cox(eta + X @ c, base[h]), lower=0.01)",
+        "base[h, time]: Gamma(2, s); c[k]: Normal(0, 1)",
     ),
     "matrix for each group": _outcome("Y: MvNormal(eta, sigma=s, corr=R[h])", "R[h, side, side]: LKJ(2)"),
     "known covariance": _outcome(

@@ -23,9 +23,12 @@ def test_a_bounded_intercept_or_a_parent_of_the_weights_is_left(priors):
     assert anchor(model) is model
 
 
-def test_a_long_tail_of_times_needs_no_retry():
+@pytest.mark.parametrize("formula", ["time ~ x", "time | bhaz(gr=arm) ~ x + arm"])
+def test_a_long_tail_of_times_needs_no_retry(formula):
     rng = np.random.default_rng(0)
     x = rng.normal(size=1500)
     table = {"x": x, "time": rng.weibull(1.5, x.size) * np.exp(-x + rng.normal(0, 0.5, x.size))}
-    fit = specc.init(table, "time ~ x", family="cox").fit(seed=1, retries=0, quiet=True)
+    fit = specc.init(table | {"arm": np.resize(["a", "b"], x.size)}, formula, family="cox").fit(
+        seed=1, retries=0, quiet=True
+    )
     assert fit.diagnostics.ok
