@@ -30,7 +30,7 @@ class Design:
         for part, scale in form.items():
             if part is not None and not part.dims:
                 design.pieces.append((scale, part, None))
-            elif isinstance(part, Dot) and (split := _matrix_and_vector(part, rows)):
+            elif isinstance(part, Dot) and (split := matrix_and_vector(part, rows)):
                 design.pieces.append((scale * split[0], split[1], part.dim))
             else:
                 design.rest[part] = scale
@@ -86,7 +86,7 @@ def _factored(node: Expr) -> tuple[Expr, Expr]:
     return columns * first * second, left * right
 
 
-def _matrix_and_vector(product: Dot, rows: Dim) -> tuple[Expr, Expr] | None:
+def matrix_and_vector(product: Dot, rows: Dim) -> tuple[Expr, Expr] | None:
     for matrix, vector in (product.operands, product.operands[::-1]):
         if matrix.is_data and vector.dims == (product.dim,) and without(matrix.dims, product.dim) == (rows,):
             return matrix, vector

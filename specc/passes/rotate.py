@@ -18,6 +18,7 @@ from specc.passes.affine import dense_params, matrix_rows
 from specc.passes.coefficients import Scaled
 from specc.passes.linear import as_sum, is_linear, linear_form
 from specc.passes.noncentre import MOST_COEFFICIENTS
+from specc.passes.sparsify import sparse_columns
 from specc.passes.substitute import STANDARD_NORMAL, Substitution, substitute
 
 _MOST_ROTATED = 5_000  # the axes are a square matrix, and this many take a minute to find
@@ -71,9 +72,13 @@ def _rotated(model: Model, predictor: Expr, scaled: Scaled) -> Model:
     column, axis = Dim.counted(f"{stem}_column", len(axes)), Dim.counted(f"{stem}_axis", len(axes))
     standard = Param(model.fresh(f"{stem}_standard"), (axis,))
     rotated = Named(scaled.scale * standard, stem, "The coefficients along the principal axes of the design.")
-    seen = Dim.counted(f"{stem}_seen", min(axis.size, rows.size))  # along any other axes the design is zero
-    design = build.data(f"{stem}_design", (rows, seen), matrix @ axes[:, : seen.size])
-    product = build.dot(design, build.unflatten(rotated, axis, (seen,)), seen)
+    unrotated = build.dot(build.data(f"{stem}_axes", (column, axis), axes), rotated, axis)
+    if rows.size > axis.size and sparse_columns(matrix).any():  # X V is dense, so X @ (V z) costs less.
+        product = build.dot(build.data(f"{stem}_design", (rows, column), matrix), unrotated, column)
+    else:
+        seen = Dim.counted(f"{stem}_seen", min(axis.size, rows.size))  # along other axes the design is zero
+        design = build.data(f"{stem}_design", (rows, seen), matrix @ axes[:, : seen.size])
+        product = build.dot(design, build.unflatten(rotated, axis, (seen,)), seen)
     rest = {part: scale for part, scale in form.items() if part not in own}
     value = as_sum(rest, build.data(f"{stem}_start", (rows,), start) + product)
     value = replace(predictor, operand=value) if isinstance(predictor, Named) else value
@@ -83,7 +88,7 @@ def _rotated(model: Model, predictor: Expr, scaled: Scaled) -> Model:
     ratios = tuple(_ratio(prior, 1 - probe) for prior in scaled.priors if prior.dist.family != "Normal")
     labels = listing(f"`{prior.origin or prior.name}`" for prior in scaled.priors)
     substitution = Substitution(
-        scaled.values(build.dot(build.data(f"{stem}_axes", (column, axis), axes), rotated, axis), stem),
+        scaled.values(unrotated, stem),
         (Prior(standard, STANDARD_NORMAL, centered=True),),
         ratios,
         (

@@ -33,6 +33,7 @@ _WHY = {
     "when it is non-centred.",
     "marginalise": "The sampler then moves only in the few parameters that are left.",
     "decorrelate": "The sampler takes long steps only where parameters are close to independent.",
+    "sparsify": "A factor then costs the same at each step, however many levels it has.",
     "collapse": "The same likelihood comes from fewer terms, so each step costs less.",
 }
 _HEADING = "What specc does before it fits"
