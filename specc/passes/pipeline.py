@@ -25,6 +25,7 @@ from specc.passes.noncentre import noncentre
 from specc.passes.recentre import recentre
 from specc.passes.regression import integrate_wide
 from specc.passes.rotate import rotate
+from specc.passes.sparsify import sparsify
 from specc.passes.sum_out import sum_out
 from specc.passes.tile import tile
 from specc.passes.vectorise import stack_effects
@@ -61,6 +62,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     warp,
     collapse,
     tile,
+    sparsify,
     fold,
 )
 
