@@ -19,8 +19,10 @@ from specc.executor.progress import SILENT, Progress
 from specc.executor.settings import Settings
 from specc.ir.model import Model
 from specc.lower import Approximation, Lowered, lower
+from specc.lower.expressions.signatures import HSGP_FUNCTIONS
 
 _MOST_FITS = 8
+_MOST_AT_FIRST = 300  # functions of an `HSGP`, above which its first fit has half the default `m`
 _HEADROOM = 1.25  # so that the next posterior, which differs a little, is resolved too
 _MOST_GROWTH = 3  # of `m` in one step: a basis cannot tell apart the lengthscales that are too short for it
 _PAST_A_WAVE = 2  # times its order: a kernel that gives one wave also gives shorter ones
@@ -101,25 +103,28 @@ def fit_lowered(
         notes.append(text)
         announce(text, growth)
 
-    def attempt(lowered: Lowered) -> tuple[Fitted, list[_Check]]:
+    def attempt(lowered: Lowered, repairs: bool = False) -> tuple[Fitted, list[_Check]]:
+        """An `HSGP` that must grow often mixes badly too, so repairs wait until it is large enough."""
         may_repair = settings.method == "nuts" and settings.retries != 0
         is_stepped = solver_error.stepped(lowered)
+        may_grow = any(each.is_open and not each.is_spline for each in lowered.approximations)
+        waits = may_repair and may_grow and not (repairs or is_stepped)
         fitted, draws = (
             _with_enough_steps(lowered, fit_once, rewrite, note, may_repair)
             if is_stepped
-            else fit_once(lowered)
+            else fit_once(lowered, not waits)
         )
         model, is_mode = rewrite(fitted.model), settings.method == "map"
-        return fitted, [_Check.of(each, model, draws, is_mode) for each in fitted.lowered.approximations]
+        checks = [_Check.of(each, model, draws, is_mode) for each in fitted.lowered.approximations]
+        if waits and not fitted.result.diagnostics.ok and not _next_sizes(checks):
+            return attempt(lowered, repairs=True)
+        return fitted, checks
 
     seconds: Counter[str] = Counter()
     latest = {"sample": 0.0, "check": 0.0}  # the seconds of the last fit
     notes: list[str] = []
-    fitted, checks = attempt(lowered)
-    while checks and len(notes) < _MOST_FITS - 1:
-        sizes = {each.basis: each.size() for each in checks if each.size() != (each.basis.m, each.basis.c)}
-        if not sizes:
-            break
+    fitted, checks = attempt(_with_small_start(lowered))
+    while (sizes := _next_sizes(checks)) and len(notes) < _MOST_FITS - 1:
         changes = " and ".join(
             f"`{basis.name}` with {_spelled(size, basis)}" for basis, size in sizes.items()
         )
@@ -197,6 +202,20 @@ def _with_enough_steps(
             f"The steps of {systems} are too long for the posterior. Fitting again with {steps:,} of them.",
             factor,
         )
+
+
+def _next_sizes(checks: Sequence[_Check]) -> dict[Approximation, Size]:
+    return {each.basis: each.size() for each in checks if each.size() != (each.basis.m, each.basis.c)}
+
+
+def _with_small_start(lowered: Lowered) -> Lowered:
+    """The default `m` suits one column. Its square is seldom needed, and a basis that is too small grows."""
+    sizes: dict[Approximation, Size] = {}
+    for basis in lowered.approximations:
+        is_default = not basis.is_spline and "m" not in basis.given and basis.m == HSGP_FUNCTIONS
+        if is_default and basis.size(basis.m) > _MOST_AT_FIRST:
+            sizes[basis] = basis.m // 2, basis.c
+    return resized(lowered, sizes) if sizes else lowered
 
 
 def _growth(sizes: Mapping[Approximation, Size]) -> float:

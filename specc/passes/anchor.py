@@ -62,7 +62,7 @@ def _shifts(model: Model, likelihood: Likelihood, dist: Dist) -> dict[Prior, Exp
         return {}
     strata, logs = _log_hazards(likelihood, dist, baseline)
     slopes = _regression(build.spread(predictor, likelihood.dims), priors, strata, size_of(logs.dims))
-    shifts, start = {}, 0
+    shifts, start = dict[Prior, Expr](), 0
     for prior in priors:
         if (own := slopes[start : (start := start + size_of(prior.dims))]).any():
             dims = (*prior.dims, *logs.dims)
