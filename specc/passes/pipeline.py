@@ -28,6 +28,7 @@ from specc.passes.rotate import rotate
 from specc.passes.sparsify import sparsify
 from specc.passes.sum_out import sum_out
 from specc.passes.tile import tile
+from specc.passes.unstack import unstack
 from specc.passes.vectorise import stack_effects
 from specc.passes.warp import warp
 
@@ -60,6 +61,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     decorrelate,
     centre_diagonal,
     warp,
+    unstack,
     collapse,
     tile,
     sparsify,
