@@ -19,6 +19,7 @@ from specc.ir.traverse import params_in
 from specc.passes.affine import dense_params, linear_part, matrix_rows
 from specc.passes.coefficients import Scaled, join_vector, split_vector, total_size
 from specc.passes.gaussian import GaussianRows
+from specc.passes.latent.shares import by_total_variance, lacks_replicates
 from specc.passes.linear import ONE, linear_form
 from specc.passes.substitute import STANDARD_NORMAL, Substitution, substitute
 
@@ -116,7 +117,12 @@ class Regression:
         text = (
             f"{names}: integrated out of `{self.likelihood.name}`, and drawn from their Normal conditional."
         )
-        return model.noting("regression", text)
+        model, singular = model.noting("regression", text), rotation.singular
+        rows = gaussian.count.sum() - total_size(self.flat)
+        if not (len(singular) and lacks_replicates(rows, len(singular))):
+            return model
+        loading = build.data("loading", (), np.median(singular))
+        return by_total_variance(model, loading * self.normal.scale, gaussian.sigma)
 
     def _triangle(self, gaussian: GaussianRows) -> np.ndarray:
         """R of the weighted rows of [F, X, W, -y], with X in units of the prior."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import specc
+from specc.evaluate.space import FlatSpace
 from specc.ir.traverse import params_in
 from specc.passes.defer import defer
 from specc.passes.detach import detach
@@ -40,7 +41,7 @@ RIDGE = f"{SIGMA}; t: HalfNormal(1); b[k]: Normal(0.5, 2 * t)"
 def test_the_joint_density_is_kept(priors, likelihood, left, shape):
     written = model(priors, likelihood, *shape)
     rewritten = detach(integrated(written))
-    assert {prior.name for prior in rewritten.priors} == set(left.split())
+    assert {prior.name for prior in written.priors} - rewritten.integrated() == set(left.split())
     found, expected = both_densities(written, rewritten, np.random.default_rng(1))
     assert found == pytest.approx(expected, abs=1e-6)
 
@@ -76,7 +77,7 @@ def test_a_ridge_that_is_non_centred_by_hand_is_integrated_out_too():
     priors = f"{SIGMA}; t: HalfNormal(1); z[k]: Normal(0, 2)"
     written = model(priors, "y: Normal(sum(t * z * X, k), s)", 30, WIDE + 1)
     rewritten = rewrite(written)
-    assert [prior.name for prior in rewritten.priors] == ["s", "t"]
+    assert FlatSpace(rewritten).size == 2
     found, expected = both_densities(written, rewritten, np.random.default_rng(1))
     assert found == pytest.approx(expected, abs=1e-5)
 

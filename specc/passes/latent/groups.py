@@ -19,6 +19,7 @@ from specc.ir.traverse import Rewriter, walk
 from specc.passes.gaussian import GaussianRows
 from specc.passes.latent.affine import Term, affine_nodes
 from specc.passes.latent.readers import STANDARD_NORMAL, gaussian_rows, read_only_by_likelihoods, readers
+from specc.passes.latent.shares import by_total_variance, lacks_replicates
 from specc.passes.latent.totals import by_total_covariance
 from specc.passes.linear import ONE
 from specc.passes.substitute import Substitution, substitute
@@ -27,7 +28,6 @@ LEAST_GROUPS = 15  # with fewer, their sd is so uncertain that the coefficients 
 _MOST_EFFECTS = 12  # of one group
 _MOST_COLUMNS, _MOST_CELLS = 100, 50_000_000  # of the other coefficients' design, which is held whole
 _LEAST_ELEMENTS = 2_000  # fewer are sampled in less time than this takes to compile
-_LEAST_REPLICATES = 0.1  # rows for each group that its effects cannot absorb; fewer hardly tell the noise
 _GROUPS_PER_PATTERN = 25  # sampling so many groups costs as much as one factorisation at each gradient
 _MOST_PRODUCTS = 50  # up to so many patterns, the draws of wide effects take a matrix product for each
 _ROUNDING = 1e-12  # relative: less is what rounding leaves of a zero
@@ -78,6 +78,9 @@ def _integrated(model: Model, group: Dim, priors: list[Prior]) -> Model | None:
     model = model.noting("marginalise", f"{names}: integrated out group by group, and drawn afterwards.")
     if len(priors) > 1 or not rotated.is_saturated:
         return model
+    if rotated.effect.size == 1 and priors[0].dist.family == "Normal":
+        loading = build.data("loading", (), np.sqrt(np.mean(rotated.triangles[rotated.patterns] ** 2)))
+        return by_total_variance(model, loading * priors[0].dist.args["sigma"], gaussian.sigma)
     is_whole = rotated.triangles.diagonal(axis1=1, axis2=2).all(axis=1)
     commonest = rotated.triangles[np.argmax(is_whole * np.bincount(rotated.patterns))]
     return by_total_covariance(model, priors[0], gaussian.sigma, commonest)
@@ -97,7 +100,7 @@ class _Rotated:
     between: np.ndarray  # Q'[X, y], by group
     within: np.ndarray  # a root of the cross-products of the rest
     coefficients: Expr
-    is_saturated: bool  # several effects absorb nearly every row, and trade off against an unknown noise
+    is_saturated: bool  # the effects absorb nearly every row, and trade off against an unknown noise
 
     def density(self) -> Expr:
         gaussian, effect, name = self.gaussian, self.effect, self.gaussian.name
@@ -227,8 +230,8 @@ def _rotate(gaussian: GaussianRows, group: Dim, priors: list[Prior]) -> _Rotated
         triangles[:, at, at + 1 :] = project(basis[at + 1 :], unit)
     firsts, patterns = _distinct(triangles.reshape(group.size, -1))
     ranks = np.count_nonzero(triangles.diagonal(axis1=1, axis2=2), axis=1)
-    lacks_replicates = gaussian.count.sum() - ranks.sum() < _LEAST_REPLICATES * np.count_nonzero(ranks)
-    is_saturated = lacks_replicates and len(basis) > 1 and not gaussian.sigma.is_data
+    is_saturated = lacks_replicates(gaussian.count.sum(), int(np.count_nonzero(ranks)), ranks.sum())
+    is_saturated &= not gaussian.sigma.is_data
     if not (is_saturated or _is_cheaper(group.size, len(basis), len(firsts))):
         return None
 

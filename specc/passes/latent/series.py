@@ -18,14 +18,16 @@ from specc.ir.model import Factor, Likelihood, Model, Prior, WorkingResponse
 from specc.ir.nodes import Along, Expr, Param, Tunable
 from specc.ir.traverse import Rewriter, params_in, walk
 from specc.passes.detach import detach
+from specc.passes.gaussian import GaussianRows
 from specc.passes.latent.affine import Term, affine_nodes
 from specc.passes.latent.conditional import Conditional, Observed
 from specc.passes.latent.readers import STANDARD_NORMAL, gaussian_rows, read_only_by_likelihoods, readers
+from specc.passes.latent.shares import by_total_variance, lacks_replicates, root_mean_square
 from specc.passes.latent.walks import Walks, is_gaussian
 from specc.passes.linear import ONE
 from specc.passes.substitute import FLAT, jacobian_factor, prior_factor
 
-# Elements. With fewer, the dense matrices of `centre` are as fast.
+# Elements. With fewer, the dense matrices of `centre` are as fast, if replicates tell the noise.
 LEAST_INTEGRATED, LEAST_STANDARDISED = 250, 400
 _STEP = 0.01  # of the central differences, in sds of a working response
 
@@ -38,7 +40,7 @@ def integrate_series(model: Model) -> Model:
 
     The first is the integral over x, and the second is its conditional posterior.
     """
-    return _rewritten(model, _integrated, LEAST_INTEGRATED)
+    return _rewritten(model, _integrated, 2)
 
 
 def standardise_series(model: Model) -> Model:
@@ -96,14 +98,40 @@ def _integrated(model: Model, walks: Walks) -> Model | None:
         density += build.data(f"{name}_constant", (), each.offset) - build.total(
             count * log(sigma), sigma.dims
         )
-    if len(observed) < len(likelihoods) or (given := Conditional.of(model, walks, observed)) is None:
+    if len(observed) < len(likelihoods):
+        return None
+    is_saturated = any(map(_is_saturated, gaussians, observed))
+    if walks.flat.size < LEAST_INTEGRATED and not is_saturated:
+        return None
+    if (given := Conditional.of(model, walks, observed)) is None:
         return None
     density -= 0.5 * (given.least_squares() + given.system.log_determinant())
     names = quoted(prior.name for prior in walks.priors)
     factor = Factor(likelihoods[0].name, density, f"The marginal likelihood, with {names} integrated out.")
     rest = replace(model, likelihoods=tuple(each for each in model.likelihoods if each not in likelihoods))
     model = given.substituted(rest, _normals(model, walks), STANDARD_NORMAL, factor)
-    return model.noting("marginalise", f"{names}: integrated out by a Kalman filter, and drawn afterwards.")
+    model = model.noting("marginalise", f"{names}: integrated out by a Kalman filter, and drawn afterwards.")
+    if is_saturated and len(observed) == 1:
+        return _by_shares(model, walks, gaussians[0], observed[0].terms)
+    return model
+
+
+def _is_saturated(gaussian: GaussianRows, observed: Observed) -> bool:
+    """Whether the series can pass through nearly every row, so that an unknown noise may near zero."""
+    steps = np.max([term.positions(observed.rows) for term in observed.terms], axis=0)[gaussian.count > 0]
+    absorbed = int(np.count_nonzero(np.bincount(steps[steps >= 0])))
+    return not gaussian.sigma.is_data and lacks_replicates(len(steps), absorbed)
+
+
+def _by_shares(model: Model, walks: Walks, gaussian: GaussianRows, terms: list[Term]) -> Model:
+    """For one series of the first order."""
+    (prior, *others), (term, *more) = walks.priors, terms
+    if others or more or walks.sums[0][1:]:
+        return model
+    loading = term.coefficient * build.data("root_weight", (gaussian.rows,), np.sqrt(gaussian.precision))
+    signal = root_mean_square(loading) * prior.dist.args["sigma"]
+    rho = prior.dist.args.get("rho", ONE)
+    return by_total_variance(model, signal, gaussian.sigma, rho, gaussian.rows.size)
 
 
 def _standardised(model: Model, walks: Walks) -> Model | None:
