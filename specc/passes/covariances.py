@@ -15,8 +15,9 @@ from specc.ir.dims import Dim
 from specc.ir.model import Dist, Factor, Likelihood, Model, Prior
 from specc.ir.nodes import Expr, Named, Number, Param, Take
 from specc.ir.traverse import Rewriter, params_in
+from specc.passes.latent.shares import lacks_replicates
 from specc.passes.linear import as_sum, linear_form
-from specc.passes.regression import WIDE
+from specc.passes.regression import WIDE, Regression
 from specc.passes.substitute import STANDARD_NORMAL, Substitution, substitute
 
 _LEAST_POINTS = 30  # of a Gaussian process. With fewer, sampling it costs as little
@@ -41,7 +42,10 @@ def integrate_covariances(model: Model) -> Model:
             [each for each in model.likelihoods if name in params_in(*each.expressions())],
         )
         if scaled := scale_and_known(cov, dim):
-            model = _as_regression(model, prior, *scaled) if dim.size > WIDE else model
+            if dim.size > WIDE:
+                model = _as_regression(model, prior, *scaled)
+            elif dim.size >= _LEAST_POINTS and len(readers) == 1:
+                model = _if_saturated(_as_regression(model, prior, *scaled), readers[0].name, dim) or model
         elif dim.size >= _LEAST_POINTS and len(readers) == 1 and readers[0].dist.family == "Normal":
             model = _as_covariance(model, prior, readers[0]) or model
     return model
@@ -68,6 +72,15 @@ def _as_regression(model: Model, prior: Prior, variance: Expr, known: Expr) -> M
     white = Prior(w, Dist("Normal", {"mu": Number(0.0), "sigma": sqrt(variance)}), span=prior.span)
     substitution = Substitution({prior.name: mu + build.dot(root, w, axis)}, (white,))
     return substitute(model.map(Rewriter(looked_up)), [substitution])
+
+
+def _if_saturated(model: Model, name: str, dim: Dim) -> Model | None:
+    """Even a short vector is integrated out if it can pass through every row, as the noise may near zero."""
+    (likelihood,) = (each for each in model.likelihoods if each.name == name)
+    found = Regression.of(model, likelihood)
+    if found is None or likelihood.dist.args["sigma"].is_data:
+        return None
+    return found.integrated() if lacks_replicates(likelihood.observed().dims[0].size, dim.size) else None
 
 
 def _as_covariance(model: Model, prior: Prior, likelihood: Likelihood) -> Model | None:
