@@ -20,6 +20,10 @@ from specc.stats.psis import k_limit, smooth
 PSIS_COLUMNS = ("elpd", "lpd", "pareto_k")  # `lpd` is of a row that stays in the fit
 _NO_ROWS = np.zeros(0, dtype=np.intp)
 _LARGEST_VARIANCE = 0.4  # of a row's log likelihood, beyond which WAIC is known to fail
+_K_ERROR = 0.3  # how far an estimate of Pareto k may fall short: about two standard errors
+_LARGEST_P = 1.0  # a row's effective number of parameters, beyond which it is influential whatever its k
+_MOST_OUTLIERS = 2  # rows over the limit on k that say nothing about the other rows
+_COMMON_SHARE = 1 / 3  # of the rows near or over the limit; with more over it, chance decides which are
 
 
 @dataclass(frozen=True)
@@ -98,8 +102,17 @@ def psis(
     return np.column_stack([weights[:, 0] * elpd, weights[:, 0] * log_mean_exp(single), k]), ratios
 
 
-def flagged_rows(fitted: Fitted, pareto_k: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(~(pareto_k <= k_limit(fitted.count)))
+def flagged_rows(fitted: Fitted, tables: list[Scored], scores: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Those whose Pareto k is over the limit, or near it and likely to be an underestimate.
+
+    Draws that miss a row's largest ratios give it both too low a k and too high a score. So a k near the
+    limit is not trusted if the row is influential by another measure, or if many such rows are over it.
+    """
+    (elpd, lpd, k), limit = (scores[key] for key in PSIS_COLUMNS), k_limit(fitted.count)
+    is_over, is_suspect = ~(k <= limit), ~(k <= limit - _K_ERROR)
+    is_common = is_over.sum() > max(_MOST_OUTLIERS, _COMMON_SHARE * is_suspect.sum())
+    is_influential = lpd > elpd + _LARGEST_P * Frequencies.of(tables, fitted.model).counts
+    return np.flatnonzero(is_over | (is_suspect & (is_common | is_influential)))
 
 
 def loo_of(
@@ -107,9 +120,11 @@ def loo_of(
 ) -> Elpd:
     """From the `PSIS_COLUMNS`. The elpd of the rows `refitted` does not rest on their Pareto k."""
     (elpd, lpd, k), limit = (scores[key] for key in PSIS_COLUMNS), k_limit(fitted.count)
-    problem, remaining = f"Pareto k is over {limit:.2g}", k.copy()
-    remaining[refitted] = -np.inf
-    found = _result("loo", fitted, tables, elpd, lpd, _unreliable_rows(tables, problem, remaining, limit), k)
+    flagged = np.union1d(flagged_rows(fitted, tables, scores), refitted)
+    problem = f"Pareto k is {'near or over' if (k[flagged] <= limit).any() else 'over'} {limit:.2g}"
+    advice = "use `specc compare --by kfold`"
+    unreliable = _unreliable_rows(tables, problem, k, np.setdiff1d(flagged, refitted), advice)
+    found = _result("loo", fitted, tables, elpd, lpd, unreliable, k)
     if not len(refitted):
         return found
     note = f"refitted where {problem}: {some_rows(tables, refitted)}"
@@ -127,7 +142,8 @@ def waic(fitted: Fitted, outcome: str | None = None) -> Elpd:
     lpd, variance = _pooled(fitted, tables, moments)
     penalty = Frequencies.of(tables, fitted.model).counts * variance
     problem = f"the variance of the log likelihood is over {_LARGEST_VARIANCE}"
-    unreliable = _unreliable_rows(tables, problem, variance, _LARGEST_VARIANCE, "`--by loo` or ")
+    flagged = np.flatnonzero(~(variance <= _LARGEST_VARIANCE))
+    unreliable = _unreliable_rows(tables, problem, variance, flagged, "compare `--by loo` or `--by kfold`")
     return _result("waic", fitted, tables, lpd - penalty, lpd, unreliable)
 
 
@@ -181,17 +197,16 @@ def _result(
 
 
 def _unreliable_rows(
-    tables: list[Scored], problem: str, values: np.ndarray, limit: float, advice: str = ""
+    tables: list[Scored], problem: str, values: np.ndarray, flagged: np.ndarray, advice: str
 ) -> UnreliableRows | None:
-    (over,) = np.nonzero(~(values <= limit))
-    if not len(over):
+    if not len(flagged):
         return None
-    worst = over[np.argsort(-values[over], kind="stable")]
+    worst = flagged[np.argsort(-values[flagged], kind="stable")]
     return UnreliableRows(
         problem,
-        f"{len(over):,} of {len(values):,} rows",
+        f"{len(flagged):,} of {len(values):,} rows",
         f"{some_rows(tables, worst)}; up to {values[worst[0]]:.2f}",
-        f"compare {advice}`--by kfold`",
+        advice,
     )
 
 

@@ -96,7 +96,7 @@ def refitted_loo(
     """
     tables = scorable_tables(fitted, "LOO", outcome)
     scores = scores or psis_rows(fitted, tables)
-    found, flagged = loo_of(fitted, tables, scores), flagged_rows(fitted, scores["pareto_k"])
+    found, flagged = loo_of(fitted, tables, scores), flagged_rows(fitted, tables, scores)
     if not len(flagged) or not fitted.ok:
         return found, scores
     if len(flagged) > MOST_REFITS:

@@ -147,7 +147,7 @@ def test_pareto_doubts_of_several_models_are_told_once():
     fits = {name: fit(f"y: Normal(m, {sigma})") for name, sigma in (("a", 0.02), ("b", 0.03), ("sound", 9))}
     (warning,) = compare(fits).warnings
     assert warning.startswith("Pareto k is over 0.67 in `a` (")
-    assert "`b` (" in warning and "`sound`" not in warning and warning.endswith("`--by kfold`")
+    assert "`b` (" in warning and "`sound`" not in warning and warning.endswith("compare --by kfold`")
     (alone,) = compare({name: fits[name] for name in ("a", "sound")}).warnings
     assert alone == f"`a`: {loo(fits['a']).warnings[0]}"
 

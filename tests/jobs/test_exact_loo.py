@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import specc
+from specc.analysis.loo import flagged_rows
+from specc.analysis.outcomes import scored_tables
 from specc.executor.settings import Settings
 from specc.jobs import exact_loo, refits
 from tests.analysis.draws import with_draws
@@ -73,6 +75,44 @@ def test_a_row_that_is_not_refitted_stays_flagged(fit, monkeypatch):
     monkeypatch.setattr(exact_loo, "MOST_REFITS", 0)
     with pytest.warns(specc.DiagnosticsWarning, match="kfold"):
         assert "no row is refitted" in fit.loo().notes[0]
+
+
+@pytest.mark.parametrize(
+    ("k", "p", "count"),
+    [
+        ([1.2, 0.9, 0.6, 0.5], 0.5, 2),  # two outliers
+        ([0.8] * 3 + [0.5] * 13, 0.5, 3),  # the upper tail of many moderate rows
+        ([0.9, 0.8, 0.8, 0.6, 0.45], 0.5, 5),  # rows that are alike, on both sides of the limit
+        ([0.6], 1.5, 1),
+    ],
+)
+def test_a_k_near_the_limit_is_flagged_only_with_another_sign_of_influence(fit, k, p, count):
+    scores = {"elpd": np.zeros(16), "lpd": np.full(16, p), "pareto_k": np.pad(k, (0, 16 - len(k)))}
+    assert flagged_rows(fit.fitted, scored_tables(fit.fitted.lowered), scores).tolist() == [*range(count)]
+
+
+def test_loo_equals_quadrature_with_more_predictors_than_rows():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(8, 11))
+    y = x @ rng.normal(size=11) + rng.normal(size=8)
+    sigma = np.geomspace(1e-6, 50, 2000)
+
+    def log_evidence(rows):
+        values, vectors = np.linalg.eigh(4 * x[rows] @ x[rows].T)
+        density = stats.norm.logpdf(y[rows] @ vectors, 0, np.sqrt(values + sigma[:, None] ** 2))
+        return special.logsumexp(density.sum(axis=1) - sigma + np.log(sigma))
+
+    exact = [log_evidence(slice(None)) - log_evidence(np.arange(8) != row) for row in range(8)]
+    text = """
+data: {d: {file: d.csv, columns: {"X[term]": 'columns("x*")'}}}
+priors: {"b[term]": "Normal(0, 2)", sigma: Exponential(1)}
+likelihoods:
+  y: Normal(X @ b, sigma)
+"""
+    model = specc.load(text, data={"d": pd.DataFrame(x).add_prefix("x").assign(y=y)})
+    found = [model.fit(seed=seed).loo() for seed in (1, 2, 3, 4)]
+    assert all(each.reliable for each in found) and any(each.pareto_k.min() < 0.7 for each in found)
+    np.testing.assert_allclose([each.pointwise for each in found], [exact] * 4, atol=0.15)
 
 
 @pytest.mark.slow

@@ -127,7 +127,6 @@ class Page:
 
 def sentence(text: str) -> str:
     """A message of the command line, as a sentence of the report."""
-    text = text.replace(": compare `--by kfold`", "; `specc compare --by kfold` is safer")
     return f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
 
