@@ -88,8 +88,8 @@ def test_the_installed_command_fits_an_example_with_its_pictures(outside, site, 
 def test_without_the_extra_pyro_names_the_install_line(outside):
     # `None` in `sys.modules` makes a package look absent, also where the tests have it.
     code = "import sys; sys.modules.update(pyro=None, torch=None); from specc.cli import main; main()"
-    assert outside(sys.executable, "-c", code, "init", "--example", "poly").returncode == 0
-    done = outside(sys.executable, "-c", code, "run", "poly.yaml", "--backend", "pyro")
+    assert outside(sys.executable, "-c", code, "init", "--example", "attendance").returncode == 0
+    done = outside(sys.executable, "-c", code, "run", "attendance.yaml", "--backend", "pyro")
     assert done.returncode == 2
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     named = shlex.split(done.stderr.partition("pip install")[2])

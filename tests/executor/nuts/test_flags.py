@@ -85,9 +85,9 @@ def test_bad_values_are_refused(flags, words):
 
 
 def test_tuning_steps_count_towards_the_memory_limit():
-    wide = specc.load({"coords": {"k": 3000}, "priors": {"z[k]": "Normal(0, 1)"}})
-    with pytest.raises(specc.SpecError, match="400,000 tuning steps of 3,000 values need"):
-        wide.fit(tune=100_000)
+    model = specc.load({"priors": {"z": "Normal(0, 1)"}})
+    with pytest.raises(specc.SpecError, match="40,000,000 tuning steps of 1 values need"):
+        model.fit(tune=10_000_000)
 
 
 def test_the_command_line_takes_both(cli, tmp_path):
