@@ -11,6 +11,7 @@ from specc.passes.collapse import collapse
 from specc.passes.confine import confine
 from specc.passes.constrain import constrain
 from specc.passes.covariances import integrate_covariances
+from specc.passes.cross import cross
 from specc.passes.decorrelate import decorrelate
 from specc.passes.defer import defer
 from specc.passes.detach import detach
@@ -60,6 +61,7 @@ OPTIMIZING: tuple[Pass, ...] = (
     centre_dense,
     decorrelate,
     centre_diagonal,
+    cross,
     warp,
     unstack,
     collapse,

@@ -70,7 +70,7 @@ def _tuning(
             if not block.is_diagonal:
                 earlier.add(block, sd * normal.mean, np.diag(_reciprocal(sd)))
         new |= {"noise": noise, "probe": np.zeros(())}
-        revised |= {node: np.asarray(new[role]) for role, node in block.tunables.items()}
+        revised |= {node: np.asarray(new.get(role, neutral[node])) for role, node in block.tunables.items()}
     return revised
 
 
@@ -159,7 +159,10 @@ def _for_effect(
         to_standard = _reciprocal(parent_sd)[at]
         offset = offset + slope * (to_standard > 0) * parent.mean[at]
         overlaps[f"on_{stem}"] = to_pull * slope * to_standard
+    # The step in z that moves each element by its share of a common shift, for `cross`.
+    direction = to_pull * (values - 1) / values**1.5
     return overlaps | {
+        "direction": direction / (np.linalg.norm(direction) or 1),
         "basis": np.empty(0) if vectors is None else vectors,
         "precision": np.where(is_informed, (values - 1) / sd**2, 0),
         "offset": to_pull * offset,

@@ -15,6 +15,7 @@ import numpy as np
 from specc.executor.optimise.curvature import curvature_column
 from specc.executor.optimise.density import Density, log_density
 from specc.executor.optimise.lbfgs import maximise
+from specc.executor.target.crossing import with_means_whitened
 from specc.executor.target.density import Target
 from specc.executor.target.responses import with_responses
 from specc.executor.target.tunables import candidate_tunings
@@ -65,7 +66,7 @@ def tuned_at(target: Target, point: np.ndarray, *, newton: bool) -> Target:
         centre[target.space.slices[block.name]] = 0
     with np.errstate(all="ignore"):
         for tuning in candidate_tunings(target, point, newton=newton):
-            candidates.append(tuned := _measured(target.retuned(tuning, centre)))
+            candidates.append(tuned := _measured(with_means_whitened(target.retuned(tuning, centre))))
             if is_standardised(tuned):
                 break
     return max(candidates, key=lambda each: each.elbo)
