@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from specc.data.dates import iso_readings, stamp_readings
-from specc.data.labels import TRUTHS, Labels, are_canonical, canonical, label_numbers, visible
+from specc.data.labels import EXACT_BELOW, TRUTHS, Labels, are_canonical, canonical, label_numbers, visible
 from specc.data.times import as_times, has_several_offsets, parse_stamp
 from specc.errors import listing, shorten
 
@@ -30,6 +30,8 @@ _NUMBERS = {mark: re.compile(_NUMBER % (group, mark, mark), re.ASCII) for mark, 
 _ACCOUNTING = re.compile(r"\([\d.,]+\)|[\d.,]+-")
 _WITH_UNIT = re.compile(r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[^\d\s+-]+")
 _ARITHMETIC = re.compile(r"^=|\w ?[*^] ?\w|\w [-+/] [\d.]+$|\w[+/][\d.]+$")
+# A line as a large float is written. The exponent has a sign, which that of a code such as `7E20` lacks.
+_LARGE_FLOAT = re.compile(r"\n(-?\d(?:(?:\.\d+)?[eE]\+\d+|\d{15,}\.0+))(?=\n)", re.ASCII)
 _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 
 
@@ -80,6 +82,11 @@ def to_numbers(text: Labels, conventions: Conventions) -> NDArray[np.float64]:
     return text.spread(_parse(text, conventions)[1], np.nan).astype(np.float64, copy=False)
 
 
+def starts_with_date(text: Labels, conventions: Conventions) -> bool:
+    """Then `to_numbers` would fail, but only after reading every cell for its message."""
+    return any(parse_stamp(cell) and cell not in (conventions.na or ()) for cell in text.distinct[:1])
+
+
 def decimal_mark(text: Labels, conventions: Conventions) -> str | None:
     """The decimal mark, if just one makes numbers of all the cells."""
     try:
@@ -103,9 +110,20 @@ def to_labels(text: Labels, conventions: Conventions) -> Labels:
     if conventions.na is None:
         _check_na(text)
     text = _without(text, conventions.na or ())
+    if conventions.normalise or conventions == Conventions.literal():  # Runs of release 0.1 must open.
+        refuse_rounded(text)
     if (conventions.decimal == "," or conventions.semicolons) and decimal_mark(text, conventions) == ",":
         text = text.respell(label.replace(",", ".") if "." not in label else label for label in text.distinct)
     return _resolve_case(_standardise_dates(text, conventions), conventions)
+
+
+def refuse_rounded(text: Labels) -> None:
+    """A long id that has been a float may have turned into another."""
+    floats = _LARGE_FLOAT.findall("\n".join(("", *text.distinct, "")))
+    if rounded := [label for label in floats if abs(float(label)) >= EXACT_BELOW]:
+        message = f"`{rounded[0]}` cannot be a label: a float of 2^53 or more may have lost its last digits"
+        help = "read the ids again as text or integers; in pandas, `Int64` keeps them beside missing values"
+        raise BadCells.among(text, rounded, message, help)
 
 
 def _merge_spellings(text: Labels) -> Labels:
@@ -117,10 +135,15 @@ def _merge_spellings(text: Labels) -> Labels:
         text = text.respell(
             form if counts[form] > 1 else own for own, form in zip(text.distinct, forms, strict=True)
         )
-    if has_several_offsets(text.distinct):
+    if has_several_offsets(text.distinct) and (text.times is None or _has_repeats(text.times)):
         first: dict[object, str] = {}
         text = text.respell(first.setdefault(parse_stamp(label) or label, label) for label in text.distinct)
     return text
+
+
+def _has_repeats(values: NDArray[Any]) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 def _uncalculated(text: Labels) -> BadCells:

@@ -20,6 +20,8 @@ from specc.data.cells import (
     Conventions,
     mask_na_codes,
     normalise,
+    refuse_rounded,
+    starts_with_date,
     to_labels,
     to_numbers,
 )
@@ -57,7 +59,21 @@ class SourceColumn:
 
     @cached_property
     def numbers(self) -> NDArray[np.float64]:
-        content = self._numbers_or_content()
+        return self._numbers(self._numbers_or_content())
+
+    @cached_property
+    def holds_numbers(self) -> bool:
+        if "numbers" not in vars(self):
+            content = self._numbers_or_content()
+            if isinstance(content, Labels) and starts_with_date(content, self.conventions):
+                return False
+            try:
+                vars(self)["numbers"] = self._numbers(content)
+            except BadCells:
+                return False
+        return True
+
+    def _numbers(self, content: Content) -> NDArray[np.float64]:
         numbers = to_numbers(content, self.conventions) if isinstance(content, Labels) else content
         if numbers.dtype == np.float32 and self.conventions.normalise:
             from specc.data.buffers import shortest_decimals
@@ -123,6 +139,10 @@ class JoinedColumn:
     def is_factor(self) -> bool:
         return self.first.is_factor
 
+    @property
+    def holds_numbers(self) -> bool:
+        return self.first.holds_numbers and self.second.holds_numbers
+
     def __len__(self) -> int:
         return len(self.order)
 
@@ -134,11 +154,14 @@ class JoinedColumn:
     def labels(self) -> Labels:
         first, second = self._each(lambda part: part.labels)
         try:
+            refuse_rounded(second)  # also below a column saved by release 0.1
             places = fitted_positions(
                 second.distinct, first.distinct, keep_case=self.conventions.case == "keep"
             )
         except DataError as error:
             raise BadCells(error.problems[0].message, str(error.problems[0].help)) from None
+        except BadCells as bad:
+            raise BadCells(bad.message, bad.help) from None
         found = zip(second.distinct, places, strict=True)
         matched = second.respell(first.distinct[at] if at >= 0 else own for own, at in found)
         return first.concat(matched).take(self.order)
@@ -205,11 +228,13 @@ def cell_text(value: Any, decimal: str | None = None) -> str:
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
         return spell_number(value).replace(".", decimal or ".")  # type: ignore[arg-type]
+    if isinstance(value, date | time):
+        return iso_label(value) if value == value else ""  # NaT is a date too
     if value is None or str(value) in ("<NA>", "NaT"):
         return ""
     if isinstance(value, list | tuple | dict | set | np.ndarray):
         raise BadCells.nested()
-    return iso_label(value) if isinstance(value, date | time) else str(value)
+    return str(value)
 
 
 def dictionary_labels(codes: NDArray[Any], values: Iterable[Any], decimal: str | None = None) -> Labels:

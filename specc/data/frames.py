@@ -67,4 +67,6 @@ def _pandas_content(series: Any, decimal: str | None) -> Content:
         codes, values = series.factorize()
     except (TypeError, NotImplementedError):
         raise BadCells.nested() from None
+    if hasattr(values, "nanosecond") and hasattr(values, "tz") and not values.nanosecond.any():
+        values = values.to_pydatetime()  # which are several times quicker to make and to spell
     return typed_strings(dictionary_labels(codes, values, decimal), values)

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ _INVISIBLE = str.maketrans("\u00a0\u2007\u202f", "   ", "\u200b\u2060\ufeff\u00a
 _WIDTH_FORMS = re.compile("[\uff00-\uffef]+")  # Unicode's block of half-width and full-width forms
 _CHUNK = 2**16  # rows that stay in cache
 _FEW = 10_000  # values, among which a binary search is quicker than sorting the rows
+EXACT_BELOW = 2**53  # from here on, one float stands for several whole numbers
 TRUTHS = {"true": 1, "false": 0}
 
 LabelList = Sequence[Any] | NDArray[Any]
@@ -61,6 +63,11 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    @cached_property
+    def times(self) -> NDArray[Any] | None:
+        """`as_times` of the distinct labels; do not write to it."""
+        return as_times(self.distinct)
 
     def take(self, rows: NDArray[Any] | slice) -> Labels:
         """Those rows, with only the labels that they hold."""
@@ -228,7 +235,7 @@ def spell_number(value: float) -> str:
     """The label of a stored number: `3` for 3.0, and nothing for NaN."""
     if value != value:
         return ""
-    return str(int(value)) if abs(value) < 1e18 and value == int(value) else str(value)
+    return str(int(value)) if abs(value) < EXACT_BELOW and value == int(value) else str(value)
 
 
 def _texts(labels: LabelList) -> list[str]:

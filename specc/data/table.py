@@ -82,7 +82,7 @@ class Table:
     def holds_numbers(self, name: str) -> bool:
         """Whether `numbers` would succeed: for uses, such as `a == b`, that suit numbers and labels alike."""
         try:
-            return self.column(name).numbers is not None
+            return self.column(name).holds_numbers
         except BadCells:
             return False
 

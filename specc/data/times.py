@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ _STAMP = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ]\d[\d:.]+(?P<offset> ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?))?)?", re.ASCII
 )
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
+_DAY = np.timedelta64(1, "D")
 
 
 def _numbered(names: str, **others: int) -> dict[str, int]:
@@ -75,18 +78,31 @@ def parse_stamp(label: str) -> datetime | None:
         return None
 
 
+def days_between(first: str, last: str) -> NDArray[np.datetime64] | None:
+    """Every day from one ISO date to another, with both ends. None unless both are such dates."""
+    ends = as_times([first, last]) if parse_stamp(first) else None
+    return np.arange(ends[0], ends[1] + _DAY) if ends is not None and ends.dtype == "datetime64[D]" else None
+
+
 def has_several_offsets(labels: Sequence[str]) -> bool:
     found = _STAMP.fullmatch(labels[0]) if labels else None
     return bool(found and found["offset"] and not all(label.endswith(found["offset"]) for label in labels))
 
 
 def _stamps(labels: Sequence[str], local: bool) -> NDArray[np.datetime64] | None:
-    stamps = [stamp for stamp in map(parse_stamp, labels) if stamp]
-    if len(stamps) < len(labels) or len({stamp.tzinfo is None for stamp in stamps}) > 1:
+    """Each step maps a built-in function, since every row may have a stamp of its own."""
+    if not all(map(_STAMP.fullmatch, labels)):
         return None
-    if stamps[0].tzinfo:
-        stamps = [(stamp if local else stamp.astimezone(UTC)).replace(tzinfo=None) for stamp in stamps]
-    times = np.array([(stamp - _EPOCH) // _MICROSECOND for stamp in stamps], "datetime64[us]")
+    stamps = list(map(datetime.fromisoformat, map(str.replace, labels, repeat("UTC"), repeat("Z"))))
+    epoch = _EPOCH.replace(tzinfo=UTC) if stamps[0].tzinfo else _EPOCH
+    elapsed = map(operator.sub, stamps, repeat(epoch))
+    if local and epoch.tzinfo:
+        elapsed = map(operator.add, elapsed, map(datetime.utcoffset, stamps))
+    try:
+        counts = np.fromiter(map(operator.floordiv, elapsed, repeat(_MICROSECOND)), np.int64, len(stamps))
+    except TypeError:  # Only some have offsets.
+        return None
+    times = counts.view("datetime64[us]")
     return times.astype("datetime64[D]") if max(map(len, labels)) == len("2024-01-31") else times
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +33,7 @@ _ABOUT_PRIORS = (
     "The priors are weak, and scaled to this table: one sd of a predictor may move {meaning} by about "
     "{effect}. Put in what you know, and see what they imply with `specc simulate`."
 )
+_CYCLIC = re.compile(r"(weekday|month|hour)\([^()]+\)")  # parts of a date that rarely act in a straight line
 
 
 @tree.limiting_depth()
@@ -60,7 +62,8 @@ def scaffold(
     if (ambiguous := columns_with_na(whole, used)) and "na" not in keys:
         whole = read_sample(name, data, {**keys, "na": ["NA"]})
         draft.keys.append(Line("na", ["NA"], "`na: []` would make NA a label"))
-        draft.messages.append(f"`NA` is read as missing in {quoted(ambiguous)}")
+        note = f"the text `NA` is read as missing in {quoted(ambiguous)}"
+        draft.messages.append(f"{note}; the table key `na: []` makes it a label")
     whole = replace(whole, others={key: read_sample("other", each, {}).table for key, each in others.items()})
     sample = apply_where(whole, keys.get("where"))
     _check_latent(models, formulas, sample, needed)
@@ -172,6 +175,9 @@ def _column_notes(whole: Sample, model: Model, used: list[str]) -> list[str]:
     row_names = whole.row_names() if "." in named else []
     notes = [f"`.` leaves out `{name}`, which names the rows" for name in row_names if name not in used]
     for atom in model.atoms():
+        if _CYCLIC.fullmatch(atom.expression):
+            remedy = "for an effect of each value, add it as a column, and write `factor(column)`"
+            notes.append(f"`{atom.expression}` is a number, so it gets one slope; {remedy}")
         if (name := atom.column) is None or atom.as_factor:
             continue
         if whole.is_factor(atom) and not whole.is_text(name):

@@ -68,9 +68,8 @@ class Sample:
         if self.table.holds_numbers(column) or self.table.is_factor(column):
             return False
         with suppress(DataError):
-            labels = (
-                self.table.select(np.flatnonzero(self.table.text(column) != "NA")).labels(column).distinct
-            )
+            known = self.table.text(column) != "NA"
+            labels = (self.table if known.all() else self.table.select(known)).labels(column).distinct
             return bool(labels) and all(map(parse_stamp, labels))
         return False
 

@@ -319,6 +319,8 @@ def read_factor(node: Node) -> Atom:
         base = tree.arguments(base, "reference", needed=0).get("reference")
     if not name or (base is not None and tree.literal(base) is None):
         help = 'write `C(column)`, or `C(column, ref="label")`'
+        if not name:
+            help = f"add a column of those values to the table, and write `{tree.function(node)}(column)`"
         raise formula_error(
             f"`{tree.function(node)}()` takes a column, and at most its reference label", help
         )

@@ -33,3 +33,22 @@ def test_other_uses_of_dates_stay_as_written(term, written):
     text = specc.init(VISITS, f"y ~ {term}").text
     assert written in text
     assert "days(" not in text
+
+
+def test_a_weekday_says_how_to_become_a_factor():
+    with pytest.raises(specc.SpecError, match="add a column"):
+        specc.init(DATED, "y ~ factor(weekday(day))")
+    for term, is_noted in [
+        ("weekday(day)", True),
+        ("year(day)", False),
+        ("sin(hour(day) + month(day))", False),
+    ]:
+        notes = specc.init(DATED, f"y ~ {term}").draft.messages
+        assert any("one slope" in note for note in notes) == is_noted
+
+
+def test_the_note_on_a_category_named_na_says_how_to_keep_it():
+    frame = FRAME.assign(region=pd.Categorical(np.resize(["NA", "EU", "APAC"], len(FRAME))))
+    notes = specc.init(frame, "y ~ region").draft.messages
+    assert any("the text `NA`" in note and "`na: []`" in note for note in notes)
+    assert "drop" not in specc.init(frame, "y ~ region", table={"na": []}).text

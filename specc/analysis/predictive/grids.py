@@ -11,6 +11,7 @@ import numpy as np
 
 from specc.data import Labels, Table
 from specc.data.labels import spell_number
+from specc.data.times import days_between
 from specc.errors import SpecError, quoted
 from specc.lower import FILE, Key, Lowered, find_column
 from specc.lower.new_rows.merge import generated_keys
@@ -108,7 +109,10 @@ def spell(value: Any) -> str:
 
 
 def _parse(name: str, text: str) -> list[str]:
-    ends = [to_number(part.strip()) for part in text.split(".." if ".." in text else ":")]
+    parts = [part.strip() for part in text.split(".." if ".." in text else ":")]
+    ends = list(map(to_number, parts))
+    if len(parts) > 1 and (days := days_between(*parts[:2])) is not None:
+        return _days(name, text, days, ends[2:])
     if "," in text or len(ends) == 1 or ends[0] is None:
         return [part.strip() for part in text.split(",")]
     match ends:
@@ -122,6 +126,17 @@ def _parse(name: str, text: str) -> list[str]:
                 digits = 12 - math.floor(math.log10(abs(width) or 1))
                 return [spell(round(x, digits)) for x in np.linspace(start, stop, count).tolist()]
     raise SpecError(f"`{name}={text}` is no grid", help=_FORMS)
+
+
+def _days(name: str, text: str, days: np.ndarray, rest: list[Any]) -> list[str]:
+    """All of the days, or a number of them in steps as even as whole days allow."""
+    match rest:
+        case [] if ".." in text and len(days):
+            return list(map(str, days))
+        case [int(count)] if ".." not in text and 0 < count <= len(days):
+            return list(map(str, days[np.rint(np.linspace(0, len(days) - 1, count)).astype(int)]))
+    help = "write 2024-01-01..2024-01-31 for every day, or 2024-01-01:2024-01-31:4 for some of those days"
+    raise SpecError(f"`{name}={text}` is no grid", help=help)
 
 
 def _refuse_long(rows: int) -> None:

@@ -88,8 +88,8 @@ def _microseconds(scope: Scope, cells: Cells, node: syntax.Node, local: bool = F
     return cells.labels.spread(counts, np.nan).reshape(cells.codes.shape)
 
 
-def _dates(labels: Sequence[str], local: bool = False) -> np.ndarray | None:
-    times = as_times(labels, local=local)
+def _dates(labels: Sequence[str]) -> np.ndarray | None:
+    times = as_times(labels)
     return times if times is not None and times.dtype.kind == "M" else None
 
 
@@ -98,7 +98,8 @@ def _read(scope: Scope, cells: Cells, node: syntax.Node, local: bool) -> np.ndar
     labels = cells.labels.distinct
     if not labels:
         return np.zeros(0, dtype="datetime64[us]")
-    if (times := _dates(labels, local)) is not None:
+    times = as_times(labels, local=True) if local else cells.labels.times
+    if times is not None and times.dtype.kind == "M":
         return times
     if isinstance(node, syntax.Binary) and not holds_dates(cells):
         message = f"`{node.op}` needs numbers, or dates like 2024-01-31, but `{cells.name}` is other text"

@@ -9,6 +9,7 @@ import numpy as np
 
 from specc import catalog
 from specc.catalog.domains import NON_NEGATIVE
+from specc.data.times import days_between
 from specc.errors import SpecError
 from specc.evaluate.expressions import constant
 from specc.ir import build
@@ -171,9 +172,13 @@ def _check_even(scope: Scope, sequence: Sequence) -> None:
     start = f" after going {_step_text(sequence, known[0])}" * int(at != known[0])
     goes = f"{_step_text(sequence, at)}{start}"
     message = f"`{function}` needs `{timeline.name}` to rise in even steps, but it goes {goes}"
-    help = f"declare every step under `coords`, as in `{timeline.name}: 1..20`"
-    if timeline.table or timeline.is_new.any():
-        help = "give each step a row, even if its outcome is empty"
+    help = "give each step a row, even if its outcome is empty"
+    if not timeline.table and not timeline.is_new.any():
+        ends = [timeline.shown(place) for place in sequence.in_order[[0, -1]]]
+        steps = "1..20" if days_between(*ends) is None else "..".join(ends)
+        help += (
+            f"; or declare every step, and any to forecast, under `coords`, as in `{timeline.name}: {steps}`"
+        )
     if timeline.is_file_order and scales[0][at] < 0:
         help = "sort the rows, or name their times in the table's `order`"
     elif not timeline.is_new.any():

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from specc.data import distinct_labels, fitted_positions, label_array
+from specc.data.times import days_between
 from specc.errors import SpecError
 from specc.ir.dims import Dim
 from specc.lower.expressions import Site, bind, site_of
 from specc.lower.expressions.signatures import form
 from specc.lower.scope import Cells, Key, Scope, limits, shown
 from specc.spec import syntax
+
+_DATE = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{4})"
+_RANGE_OF_TIMES = re.compile(rf"{_DATE}\.\..*|.*\.\.{_DATE}|\d{{4}}-\d\d\.\.\d{{4}}-\d\d")
 
 
 def lower_dim(scope: Scope, key: Key) -> Dim:
@@ -37,6 +42,8 @@ def _declared(site: Site, node: syntax.Expr) -> Dim:
     match node:
         case syntax.List():
             return _fixed(site, _listed(name, node))
+        case syntax.Range() if _RANGE_OF_TIMES.fullmatch(f"{node.first.text}..{node.last.text}"):
+            return _fixed(site, _days(node))
         case syntax.Range():
             first, last = (site.whole(end, "the end of a range") for end in (node.first, node.last))
             return _counted(site, first, last, node)
@@ -65,6 +72,15 @@ def _listed(dim: str, node: syntax.List) -> np.ndarray:
     if not labels:
         raise SpecError(f"`{dim}` has no labels", node.span, "a dim needs at least one")
     return label_array(list(labels))
+
+
+def _days(node: syntax.Range) -> np.ndarray:
+    """The ends are read as typed, since as expressions they would be subtractions."""
+    days = days_between(node.first.text, node.last.text)
+    if days is None or not len(days):
+        help = "write two dates, the earlier first, as in 2024-01-31..2024-03-01; or list the labels"
+        raise SpecError(f"{shown(node.text)} is not a range of days", node.span, help)
+    return label_array(days.astype(str))
 
 
 def _counted(site: Site, first: int, last: int, node: syntax.Node) -> Dim:
