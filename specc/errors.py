@@ -153,7 +153,10 @@ class Problems:
         """Raises the recorded problems: those in the spec by line, then those in tables."""
         if self.problems:
             kind = DataError if self._in_data == len(self.problems) else SpecError
-            raise kind.of(sorted(self.problems, key=_position)[:MOST_PROBLEMS])
+            distinct: dict[Problem, Problem] = {}
+            for problem in sorted(self.problems, key=_position):
+                distinct.setdefault(_without_reader(problem), problem)
+            raise kind.of(list(distinct.values())[:MOST_PROBLEMS])
 
 
 def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
@@ -183,6 +186,12 @@ def counted(count: int, noun: str) -> str:
 def shorten(text: str, most: int = 60) -> str:
     text = " ".join(text.split())
     return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def _without_reader(problem: Problem) -> Problem:
+    """Bad cells are one mistake, however many places in the spec read them."""
+    place = problem.place.partition(" (from ")[0] if isinstance(problem.place, str) else problem.place
+    return Problem(problem.message, place, problem.help)
 
 
 def _position(problem: Problem) -> tuple[int, ...]:

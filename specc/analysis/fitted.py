@@ -117,7 +117,8 @@ class Fitted:
         """One sentence on the diagnostics, with the statistics behind it."""
         found = self.result.diagnostics
         if found.exact and self.ok:
-            return "The fit passed its diagnostics: the draws are exact and independent."
+            caveat = ", except as noted" if found.remarks else ""
+            return f"The fit passed its diagnostics: the draws are exact and independent{caveat}."
         statistics = [
             words.format(value)
             for words, value in (

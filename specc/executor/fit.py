@@ -9,6 +9,7 @@ from importlib import import_module
 
 from specc.executor.discrete import nothing_fitted, with_discrete
 from specc.executor.exact import run as exact
+from specc.executor.perfect_fit import refuse_perfect_fit
 from specc.executor.progress import SILENT, Progress
 from specc.executor.result import Result
 from specc.executor.settings import Settings
@@ -35,4 +36,6 @@ def fit(model: Model, settings: Settings, progress: Progress = SILENT) -> Result
 def _run(model: Model, settings: Settings, progress: Progress) -> Result:
     if result := exact.run(model, settings, progress):
         return result
+    if settings.method == "nuts":
+        refuse_perfect_fit(model)
     return import_module(f"specc.executor.{_MODULES[settings.method]}").run(model, settings, progress)

@@ -16,6 +16,7 @@ from specc.scaffold.tree import formula_error
 _TYPES = ("icar", "esicar", "bym2")
 _MOST_MEASURED = 2_000  # areas, each of which takes a sparse solve; a sample of so many errs by under 1%
 _AT_ONCE = 50  # of those solves, to bound the memory
+_ISLAND = "an island has one row with an empty neighbour"
 
 
 def write_areas(predictor: Predictor, special: Special) -> None:
@@ -30,19 +31,29 @@ def write_areas(predictor: Predictor, special: Special) -> None:
     table = predictor.other_table(name)
     labels, pairs = _neighbours(table, name)
     if unknown := sorted(set(predictor.design.factor(area.columns[0]).labels) - set(labels)):
-        help = "list their neighbours; in a square matrix, an island has a row of zeros"
+        help = f"list their neighbours; {_ISLAND}, or a row of zeros in a square matrix"
         raise DataError(f"`{name}` lacks the areas {quoted(unknown)}", table.origin, help)
     one, other, dim = draft.fresh("one"), draft.fresh("other"), draft.fresh(area.columns[0], "area")
     ends = [Line(end, [labels[at] for at in own]) for end, own in zip((one, other), pairs.T, strict=True)]
     draft.tables[draft.fresh(name, "borders")] = None, [Line("values", ends)]
-    draft.coords.append(Line(dim, labels))
+    factors = [f"{each:.4g}" for each in _scaling_factors(len(labels), pairs)] if kind == "bym2" else []
+    if len(set(factors)) <= 1:
+        draft.coords.append(Line(dim, labels))
     sd = predictor.prior(["sdcar"], [], f"HalfNormal({rounded(predictor.group_scale)})")
     if kind != "bym2":
         effect = predictor.prior(["car"], [dim], f"ICAR({one}, {other}, {sd})")
     else:
         rho = predictor.prior(["rhocar"], [], "Beta(1, 1)", "the share of the variance that is spatial")
-        scale = f"{sd} * sqrt({rho} / {_typical_variance(len(labels), pairs):.4g})"
-        effect = predictor.prior(["car"], [dim], f"ICAR({one}, {other}, {scale})")
+        if len(set(factors)) == 1:
+            scale = f"{sd} * sqrt({rho} / {factors[0]})"
+            effect = predictor.prior(["car"], [dim], f"ICAR({one}, {other}, {scale})")
+        else:
+            raw = predictor.prior(["car", "unscaled"], [dim], f"ICAR({one}, {other}, {sd} * sqrt({rho}))")
+            key, scaling, effect = draft.fresh("label"), predictor.name("scaling"), predictor.name("car")
+            remark = "BYM2's factor for each area's connected part; 1 for an island"
+            values = Line("values", [Line(key, labels), Line(scaling, factors, remark)])
+            draft.tables[draft.fresh(name, "areas")] = None, [Line("dim", dim), Line("key", key), values]
+            draft.deterministics.append(Line(effect, f"{raw} / sqrt({scaling})", "the spatial effect"))
         own = predictor.prior(["u", area.columns[0]], [dim], f"Normal(0, {sd} * sqrt(1 - {rho}))")
         predictor.summands.append(f"{own}[{area.expression}]")
     predictor.summands.append(f"{effect}[{area.expression}]")
@@ -59,13 +70,25 @@ def _neighbours(table: Table, name: str) -> tuple[list[str], np.ndarray]:
     if len(table.names) != 2:
         help = "give two columns of neighbours, or a square matrix after a first column of labels"
         raise DataError(f"`{name}` does not list neighbours", table.origin, help)
-    labels, places = np.unique([*first, *table.text(table.names[1])], return_inverse=True)
-    return labels.tolist(), places.reshape(2, -1).T
+    ends = np.column_stack([first, table.text(table.names[1])]).astype(str)
+    labels, borders = np.unique(ends[ends != ""]), ends[(ends != "").all(axis=1)]
+    if loops := borders[borders[:, 0] == borders[:, 1], 0].tolist():
+        raise DataError(f"in `{name}`, {quoted(loops)} cannot be its own neighbour", table.origin, _ISLAND)
+    return labels.tolist(), np.searchsorted(labels, borders)
 
 
-def _typical_variance(size: int, pairs: np.ndarray) -> float:
-    """The geometric mean of the variances of a unit ICAR, by which BYM2 scales it."""
-    graph = Graph(size, *np.unique(np.sort(pairs, axis=1), axis=0).T)
-    areas = np.random.default_rng(0).permutation(np.flatnonzero(~graph.is_lone))[:_MOST_MEASURED]
+def _scaling_factors(size: int, pairs: np.ndarray) -> np.ndarray:
+    """Of each area: that of its connected part, or 1 for an island (Freni-Sterrantino et al., 2018)."""
+    pairs = np.unique(np.sort(pairs, axis=1), axis=0)
+    parts, factors = Graph(size, *pairs.T).parts, np.ones(size)
+    for part in np.unique(parts[pairs[:, 0]]):
+        areas, own = np.flatnonzero(parts == part), pairs[parts[pairs[:, 0]] == part]
+        factors[areas] = _typical_variance(Graph(len(areas), *np.searchsorted(areas, own).T))
+    return factors
+
+
+def _typical_variance(graph: Graph) -> float:
+    """The geometric mean of the variances of a unit ICAR on a connected map."""
+    areas = np.random.default_rng(0).permutation(len(graph.parts))[:_MOST_MEASURED]
     variances = [graph.variances(areas[at : at + _AT_ONCE]) for at in range(0, len(areas), _AT_ONCE)]
-    return float(np.exp(np.log(np.concatenate(variances)).mean())) if variances else 1.0
+    return float(np.exp(np.log(np.concatenate(variances)).mean()))

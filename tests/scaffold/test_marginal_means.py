@@ -51,3 +51,21 @@ def test_cosy_names_the_flag_for_marginal_means(capsys):
     said = " ".join([capsys.readouterr().err, *(str(each.message) for each in caught)])
     assert " ".join(said.split()).count("--without-groups id gives marginal means") == 1
     np.testing.assert_allclose(means, found.predict(by=["week"], var=["mu"])["mean"])
+
+
+def test_an_unknown_visit_is_one_error():
+    with pytest.raises(specc.DataError) as caught:
+        fit("unstr(week, id)").predict(
+            {"observations": pd.DataFrame({"id": 99, "week": [2, 3], "y": np.nan})}
+        )
+    assert [each.message for each in caught.value.problems] == [
+        "`week` holds `3`, which the dim `week` lacks"
+    ]
+
+
+def test_notes_on_marginal_means_leave_the_recorded_outcome_out(capsys):
+    model = specc.init(TRIAL.assign(arm=TRIAL.id % 2), "y ~ arm + unstr(week, id)")
+    found = model.fit(method="laplace", seed=1, quiet=True)
+    answers = found.predict(typical=True, by=["week"]), found.predict(contrast="arm=0,1", by=["week"])
+    said = capsys.readouterr().err + str([each.attrs for each in answers])
+    assert "a typical row has `arm`" in said and "marginal means" in said and "`y`" not in said

@@ -165,6 +165,17 @@ def test_areas_come_from_pairs_or_a_matrix():
         assert priors["car[g_area]"] == f"ICAR(one, other, sdcar * sqrt(rhocar / {35 / 72:.4f}))"
 
 
+def test_bym2_scales_each_connected_part_and_no_island():
+    pairs = pd.DataFrame({"from": [0, 1, 3, 5], "to": [1, 2, 4, None]})
+    v, _ = at_a_point('count ~ car(W, gr = g, type = "bym2")', "poisson", data2={"W": pairs})
+    chain = stats.gmean(np.diag(np.linalg.pinv([[1, -1, 0], [-1, 2, -1], [0, -1, 1]])))
+    np.testing.assert_allclose((v.car_unscaled / v.car) ** 2, [chain] * 3 + [0.25] * 2 + [1], rtol=1e-3)
+    np.testing.assert_allclose(v.eta, v.Intercept + (v.car + v.u_g)[FRAME.g])
+    for wrong in (pairs[:3], pairs.fillna(5)):
+        with pytest.raises(specc.DataError, match="an island has one row with an empty neighbour"):
+            sections('count ~ car(W, gr = g, type = "bym2")', "poisson", data2={"W": wrong})
+
+
 @pytest.mark.parametrize(
     ("term", "written"),
     [

@@ -19,6 +19,7 @@ from specc.ir.nodes import Data
 from specc.ir.traverse import in_order, walk
 from specc.ir.wrappers import uncensored
 from specc.lower import FILE, Key, Lowered, Names, columns_read, find_column, target_groups
+from specc.lower.expressions.residuals import is_only_in_residuals
 from specc.lower.new_rows.dependence import Dependence, applicable
 from specc.lower.new_rows.doses import dose_columns
 from specc.lower.new_rows.groups import Grouping
@@ -96,6 +97,12 @@ def typical(
         found = f"{quoted(each.name for each in averaged)} have {size:,} combinations"
         help = "give some of them a value with --set-column, or average over the fitted rows with --mean"
         raise SpecError(f"{found}, and the limit for --typical is {MOST_COMBINATIONS:,}", help=help)
+    read = dependence.upstream(dependence.keys(names))
+    means = [
+        each
+        for each in means
+        if not (each in dependence.outcomes and is_only_in_residuals(dependence.graph, each, read))
+    ]
     groups = [(each.columns or (each.dim.name,))[-1] for each in dropped]
     parts = [
         listing((f"`{each.name}` at {_short(grid[each][0])}" for each in means), most=12) if means else "",

@@ -10,7 +10,8 @@ import numpy as np
 
 from specc import backends
 from specc.cores import one_blas_thread
-from specc.executor.exact.posteriors import exact_posterior
+from specc.executor.exact.bounds import judge_rounding
+from specc.executor.exact.posteriors import Conjugate, exact_posterior
 from specc.executor.progress import Progress
 from specc.executor.result import Diagnostics, Result
 from specc.executor.settings import DRAWS, Settings
@@ -42,7 +43,10 @@ def run(model: Model, settings: Settings, progress: Progress) -> Result | None:
         value = pick.reduce(np.concatenate([each[figure].ravel() for each in figures.values()]))
         return None if math.isnan(value) else float(value)
 
+    failures, remarks = judge_rounding(model, flat) if isinstance(posterior, Conjugate) else ((), ())
     diagnostics = Diagnostics(
+        failures=failures,
+        remarks=remarks,
         exact=True,
         max_r_hat=worst("r_hat", np.fmax),
         min_ess_bulk=worst("ess_bulk", np.fmin),

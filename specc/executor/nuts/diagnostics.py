@@ -96,15 +96,16 @@ def diagnose(
             f"The draws of {_names(tied)} cancel to their last digits, so only rounding bounds them."
         )
     if r_hat.names:
-        failures.append(f"The chains disagree: R-hat is {r_hat.value:.3f} (at most {limit:.3f}) {r_hat}.")
+        value, most = _apart(r_hat.value, limit, 3)
+        failures.append(f"The chains disagree: R-hat is {value} (at most {most}) {r_hat}.")
     if short := next((pair for pair in (("bulk", bulk), ("tail", tail)) if pair[1].names), None):
         kind, ess = short
-        failures.append(
-            f"Too few effective draws: {kind} ESS is {ess.value:,.0f} (at least {needed:,}) {ess}."
-        )
+        value, least = _apart(ess.value, needed, 0)
+        failures.append(f"Too few effective draws: {kind} ESS is {value} (at least {least}) {ess}.")
     if energy < LEAST_E_BFMI:
+        value, _ = _apart(energy, LEAST_E_BFMI, 2)
         failures.append(
-            f"The sampler explores the tails slowly: E-BFMI is {energy:.2f} (at least {LEAST_E_BFMI})."
+            f"The sampler explores the tails slowly: E-BFMI is {value} (at least {LEAST_E_BFMI})."
         )
     diverges = divergences > MOST_DIVERGING * diverging.size
     if divergences:
@@ -126,6 +127,14 @@ def diagnose(
         divergences=divergences,
     )
     return found, figures
+
+
+def _apart(value: float | None, limit: float, places: int) -> tuple[str, str]:
+    """Both, rounded. A value that would read as its limit is rounded away from it, so that the miss shows."""
+    assert value is not None
+    if round(value, places) == round(limit, places):
+        value = round(limit, places) + math.copysign(10**-places, value - limit)
+    return f"{value:,.{places}f}", f"{limit:,.{places}f}"
 
 
 def uncovered(model: Model, draws: Draws, earlier: Sequence[Draws], names: Sequence[str] = ()) -> str | None:

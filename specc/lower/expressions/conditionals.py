@@ -35,8 +35,15 @@ def weights(site: Site, node: syntax.Call, written: Bound) -> Expr:
     pattern, slot, _ = root.dims
     steps, last = site.data(written["k"], "`k`"), slot.size - 1
     if len(steps.dims) != 1 or sorted(constant(steps)) != list(range(1, slot.size)):
-        help = f"declare it under `coords`, as `k: 1..{last}`"
-        raise SpecError(f"`k` must run from 1 to {last}, over all earlier rows", written["k"].span, help)
+        # A visit that the fit never saw lengthens the dim, and is the real mistake.
+        visit = site.number(written["cov"]).dims[0]
+        fitted = Dim(visit.name, visit.labels[: site.scope.frozen.size(visit)])
+        label_positions(site.scope, site.cells(written["x"]), fitted, node)
+        text = written["k"].text
+        help = f"declare it under `coords`, as `{text if text.isidentifier() else 'k'}: 1..{last}`"
+        raise SpecError(
+            f"{shown(text)} must run from 1 to {last}, over all earlier rows", written["k"].span, help
+        )
     inverse = Solve((root, build.spread(build.identity(slot), root.dims)))
     row = build.take(inverse, {slot: last})
     earlier = build.take(row, {slot.twin: build.positions("slot", steps.dims, constant(steps) - 1)})

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from specc.lower.expressions.site import Site
-from specc.lower.scope import Frame, Scope
+from specc.lower.scope import Frame, Key, Scope
+from specc.lower.scope.plan import Graph
 from specc.lower.scope.timelines import Sequence
 from specc.spec import syntax
 
@@ -31,17 +33,31 @@ def reads_residuals(scope: Scope, call: syntax.Call, table: str | None) -> bool:
     """Whether it is a `lag` of `y - mu` or of `(y - mu) / sigma` that has a `fill`, or weighs such lags."""
     if call.function.name.startswith("conditional_"):
         return True
-    if (
-        call.function.name != "lag"
-        or not call.args
-        or all(each.name.name != "fill" for each in call.keywords)
-    ):
+    if (residual := _lagged_difference(call)) is None:
         return False
-    value = call.args[0]
-    value = value.left if isinstance(value, syntax.Binary) and value.op == "/" else value
-    if not isinstance(value, syntax.Binary) or value.op != "-":
-        return False
-    if scope.inputs.is_marginal and value.right.text not in scope.names.deterministics:
+    if scope.inputs.is_marginal and residual.right.text not in scope.names.deterministics:
         return False  # A difference of columns is a predictor.
     outcomes = [key.name for key in scope.inputs.plan.outcomes if key.table == table]
-    return isinstance(value.left, syntax.Name) and value.left.name in outcomes
+    return isinstance(residual.left, syntax.Name) and residual.left.name in outcomes
+
+
+def is_only_in_residuals(graph: Graph, outcome: Key, readers: Iterable[Key]) -> bool:
+    """Whether `readers` see the outcome only in earlier residuals, which marginal means do not use."""
+    uses = {use for key in readers for need, use in graph.uses(key) if need == outcome} - {"outcome"}
+    lags = (
+        _lagged_difference(graph.lag_calls.get(at)) for at, keys in graph.lagged.items() if outcome in keys
+    )
+    return uses == {"lagged"} and all(
+        each and each.left.text == outcome.name and each.right.text in graph.names.deterministics
+        for each in lags
+    )
+
+
+def _lagged_difference(call: syntax.Node | None) -> syntax.Binary | None:
+    if not isinstance(call, syntax.Call) or call.function.name != "lag" or not call.args:
+        return None
+    if all(each.name.name != "fill" for each in call.keywords):
+        return None
+    value = call.args[0]
+    value = value.left if isinstance(value, syntax.Binary) and value.op == "/" else value
+    return value if isinstance(value, syntax.Binary) and value.op == "-" else None

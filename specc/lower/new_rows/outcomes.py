@@ -11,6 +11,7 @@ import numpy as np
 from specc.data import label_numbers
 from specc.errors import SpecError, counted, quoted
 from specc.lower.assembly import Lowered
+from specc.lower.expressions.residuals import is_only_in_residuals
 from specc.lower.new_rows.dependence import Dependence
 from specc.lower.new_rows.merge import Merged
 from specc.lower.scope import Key, Scope
@@ -99,7 +100,9 @@ class Redraw:
                 self._hold(column)
             else:
                 found[column] = replace(scope.inputs.drawn[column], anew=anew, anew_in_lags=in_lags)
-                self._announce(column, causes)
+                is_marginal = frame.is_typical or scope.inputs.is_marginal
+                if not (is_marginal and is_only_in_residuals(dependence.graph, column, read)):
+                    self._announce(column, causes)
         for column, likelihood in dependence.outcomes.items():
             is_changed = not dependence.causes(likelihood).isdisjoint(self.merged.what_ifs)
             self._check_sources(column, read if is_changed else self._direct_columns)

@@ -128,6 +128,7 @@ class Graph:
         self.names, self._skipped = names, skipped
         self._uses: dict[Key, list[tuple[Key, Use]]] = {key: [] for key in supplied}
         self.lagged: dict[int, list[Key]] = {}  # what each lag that has been met reads, by the id of its call
+        self.lag_calls: dict[int, syntax.Node] = {}  # by the same ids, but for a likelihood's own lags
 
     def needs(self, key: Key) -> Iterable[Key]:
         return dict.fromkeys(need for need, _ in self.uses(key))
@@ -235,6 +236,7 @@ class Graph:
                 yield from (pair for pair in self._of(node, within, use) if pair[0] != within)
             elif function == "lag" and place in (0, "x"):
                 read = list(self._of(node, within, "lagged"))
+                self.lag_calls[id(call)] = call
                 self.lagged[id(call)] = [key for key, _ in read]
                 yield from read
             else:

@@ -213,3 +213,15 @@ def test_no_sampler_or_compiler_is_imported(spec):
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "specc.stats.grid" in loaded.split()
     assert not {"pymc", "nutpie", "llvmlite", "scipy.special", "scipy.linalg", "nlopt"} & set(loaded.split())
+
+
+def test_draws_that_underflow_are_named_and_fail_where_their_log_is_reported():
+    parts = {"p": "Gamma(0.001, 0.001)"}, {"k": "Poisson(p)"}, {"k": [0]}
+    (remark,) = exact(*parts).diagnostics.remarks
+    share, text = remark.split("% of the draws of ")
+    assert float(share) / 100 == pytest.approx(stats.gamma(0.001).cdf(np.finfo(float).tiny), abs=0.02)
+    assert text.startswith("`p` are too close to 0")
+    assert not fit(build(*parts, deterministics={"d": "log(p)"}), Settings(seed=1)).diagnostics.ok
+    (remark,) = exact({"p": "Beta(0.001, 0.001)"}, {"k": "Binomial(10, p)"}, {"k": [10]}).diagnostics.remarks
+    assert "too close to 1" in remark
+    assert not exact({"p": "Beta(0.5, 0.5)"}, {"k": "Binomial(10, p)"}, {"k": [10]}).diagnostics.remarks

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import chi2
 
 import specc
-from specc.executor.nuts.diagnostics import diagnose, r_hat_limit
+from specc.executor.nuts.diagnostics import _apart, diagnose, r_hat_limit
 
 MODEL = specc.load(
     {"coords": {"site": ["north", "south"]}, "priors": {"s": "HalfNormal(1)", "u[site]": "Normal(0, s)"}}
@@ -71,3 +71,9 @@ def test_the_limit_on_r_hat_allows_for_the_largest_of_many(elements):
         return 1 - chi2.cdf(7 * between * ess / 8, 7) ** elements
 
     assert chance_of_failing(1_000) < 0.02 and chance_of_failing(400) > 0.99
+
+
+def test_a_narrow_miss_never_reads_as_its_limit():
+    assert _apart(399.7, 400, 0) == ("399", "400")
+    assert _apart(1.0112, 1.01095, 3) == ("1.012", "1.011")
+    assert _apart(1.0363, 1.012, 3) == ("1.036", "1.012")
