@@ -32,7 +32,7 @@ def cross(model: Model) -> Model:
     values, factors, tuned = dict[str, Expr](), [], {}
     for block in blocks:
         z, tunables = sampled[block.name], Tunables(model, block.stem)
-        direction = tunables.add("direction", z.dims)
+        direction = tunables.add("level_direction", z.dims)
         means[block.stem] = Named(build.dot(direction, z, *z.dims), f"{block.stem}_level")
         along = {stem: tunables.add(f"along_{stem}", ()) for stem in means}
         values[block.name] = z + direction * build.add_all(along[stem] * means[stem] for stem in means)
@@ -50,4 +50,4 @@ def cross(model: Model) -> Model:
 
 
 def crossed_blocks(model: Model) -> list[Block]:
-    return [block for block in model.blocks if "direction" in block.tunables]
+    return [block for block in model.blocks if "level_direction" in block.tunables]

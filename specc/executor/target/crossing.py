@@ -17,7 +17,7 @@ def with_means_whitened(target: Target) -> Target:
         return target
     directions = np.zeros((len(blocks), len(target.centre)))
     for direction, block in zip(directions, blocks, strict=True):
-        direction[target.space.slices[block.name]] = target.tuning[block.tunables["direction"]]
+        direction[target.space.slices[block.name]] = target.tuning[block.tunables["level_direction"]]
     kernel, centre = target.kernel, target.centre
     changes = [kernel(centre - step)[1] - kernel(centre + step)[1] for step in _STEP * directions]
     curvature = directions @ np.transpose(changes) / (2 * _STEP)

@@ -162,7 +162,7 @@ def _for_effect(
     # The step in z that moves each element by its share of a common shift, for `cross`.
     direction = to_pull * (values - 1) / values**1.5
     return overlaps | {
-        "direction": direction / (np.linalg.norm(direction) or 1),
+        "level_direction": direction / (np.linalg.norm(direction) or 1),
         "basis": np.empty(0) if vectors is None else vectors,
         "precision": np.where(is_informed, (values - 1) / sd**2, 0),
         "offset": to_pull * offset,
