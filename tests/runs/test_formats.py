@@ -85,3 +85,22 @@ def test_format_2_keeps_its_basis_its_order_and_its_classes():
     )
     new = pd.DataFrame({"day": ["2024-03-13"], "x": [5.0], "w": [0.5]})
     assert fit.predict(new, var="y", expected=True)["mean"].item() == pytest.approx(0.5183623709992822)
+
+
+def test_format_2_keeps_its_doses_its_recurrence_and_its_hidden_classes():
+    folder = RUN.with_name("format-2-additions")
+    fit, stored = specc.load_fit(folder), pd.read_csv(folder / "summary.csv", index_col="variable")
+    pd.testing.assert_frame_equal(fit.summary()[stored.columns], stored, rtol=1e-6)
+
+    draws = xr.load_dataset(folder / "posterior.nc", group="posterior", engine="h5netcdf")
+    rate, relief = np.exp(draws["log_rate"].sel(patient="P1")), 0
+    for hours in (0, 2, 6, 12, 18):  # P1 was given 100 mg at 0 hours and 50 mg at 6
+        blood = 100 * np.exp(-rate * hours) + (hours >= 6) * 50 * np.exp(-rate * (hours - 6))
+        relief = blood / (blood + 50) + draws["decay"] * relief
+    later = pd.DataFrame({"patient": ["P1"], "hours": [18]})
+    for outcome, expected in {
+        "pain": 5.5 - 1.5 * relief,
+        "event": 0.05 + 0.4 * draws["prone"].sel(patient="P1"),
+    }.items():
+        found = fit.predict(later, var=outcome, expected=True)["mean"].item()
+        assert found == pytest.approx(float(expected.mean()), rel=1e-6)
