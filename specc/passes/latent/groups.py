@@ -204,6 +204,10 @@ def _starts(priors: Sequence[Prior], group: Dim) -> list[int]:
 
 def _rotate(gaussian: GaussianRows, group: Dim, priors: list[Prior]) -> _Rotated | None:
     """By modified Gram-Schmidt within each group. None for another form of model, or no gain."""
+    effects = _starts(priors, group)[-1]
+    may_saturate = lacks_replicates(gaussian.count.sum(), group.size, group.size * effects)
+    if not (may_saturate or _is_cheaper(group.size, effects, patterns=1)):
+        return None  # not even in the best case, so the rows need not be read
     params = {prior.name: prior.param for prior in priors}
     mu = Rewriter(lambda node: params.get(node.name, node) if isinstance(node, Param) else node)(gaussian.mu)
     if (found := _group_design(mu, gaussian.rows, group, priors)) is None:
