@@ -206,8 +206,8 @@ def _rotate(gaussian: GaussianRows, group: Dim, priors: list[Prior]) -> _Rotated
     """By modified Gram-Schmidt within each group. None for another form of model, or no gain."""
     effects = _starts(priors, group)[-1]
     may_saturate = lacks_replicates(gaussian.count.sum(), group.size, group.size * effects)
-    if not (may_saturate or _is_cheaper(group.size, effects, patterns=1)):
-        return None  # not even in the best case, so the rows need not be read
+    if not (may_saturate or _is_cheaper(group.size, effects, 1)):
+        return None  # no gain even if all groups share one pattern, so the rows need not be read
     params = {prior.name: prior.param for prior in priors}
     mu = Rewriter(lambda node: params.get(node.name, node) if isinstance(node, Param) else node)(gaussian.mu)
     if (found := _group_design(mu, gaussian.rows, group, priors)) is None:
